@@ -2,13 +2,22 @@
 
 import threading
 from collections.abc import Callable, Collection
-from typing import TypeVar
+from operator import call
+from typing import Any, TypeVar
 
 K = TypeVar("K")
 T = TypeVar("T")
+U = TypeVar("U")
 
 AT_ONCE = 4
 """As many as the gate runs for one member."""
+
+
+def both(first: Callable[[], T], second: Callable[[], U]) -> tuple[T, U]:
+    """Get the answers to two different questions."""
+    questions: list[Callable[[], Any]] = [first, second]
+    answers = in_parallel(call, questions)
+    return answers[first], answers[second]
 
 
 def in_parallel(ask: Callable[[K], T], keys: Collection[K]) -> dict[K, T]:

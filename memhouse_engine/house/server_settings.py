@@ -1,7 +1,7 @@
 """The settings that we send with a statement, and which of them a login may set."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import msgspec
@@ -34,6 +34,8 @@ _FOR_SERVERS = {
     "insert_quorum": "auto",
     "insert_quorum_parallel": 0,
 }
+NOT_FOR_A_GATE = ("merge_tree_min_rows_for_concurrent_read",)
+"""A released gate refuses a statement with one of these. They change only its speed."""
 
 LIMITS_SQL = (
     "SELECT name, min, max, disallowed_values AS disallowed FROM system.settings"
@@ -97,6 +99,10 @@ class ServerSettings:
                 if value is not None:
                     kept[name] = value
         return kept
+
+    def without(self, names: Collection[str]) -> "ServerSettings":
+        """Give a copy that never sends these."""
+        return replace(self, current={name: now for name, now in self.current.items() if name not in names})
 
     def for_every_statement(self) -> dict[str, Any]:
         """List what a standalone server is sent beside a statement's own settings."""

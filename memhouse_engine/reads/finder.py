@@ -1,7 +1,7 @@
 """Finding the sessions that have a query's words: guess from the index, then check in the text."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from memhouse_engine.base.grouping import groups
 from memhouse_engine.base.parallel import in_parallel
 from memhouse_engine.house.house import House
+from memhouse_engine.house.segments import Ends
 from memhouse_engine.reads import deeds, matching
 from memhouse_engine.reads.catalog import Catalog
 from memhouse_engine.reads.matching import Matches, PartScore
@@ -21,6 +22,9 @@ from memhouse_engine.reads.sessions import Family, Span
 WRITE_CHECKS = 4000
 """Under `file:`, sessions are asked whether they wrote the file until this many matching parts are read."""
 
+MOST_CHECKS = 1250
+"""The text of at most this many families is read in one go, so that a long search can report in between."""
+
 FEW = 0.25
 """For a smaller share of all families than this, the index is asked about their segments alone."""
 
@@ -29,6 +33,8 @@ _NO_END = 0xFFFFFFFF
 ByOwner = Mapping[str, Mapping[int, Matches]]
 """What each owner's segments hold, by segment."""
 
+Readings = dict[tuple[str, int, int], Matches | None]
+"""What the text of some segments was found to hold, by owner, segment and the `seq` at which it ends."""
 
 Order = tuple[datetime | Rank, str]
 
@@ -67,6 +73,8 @@ class Finder:
     phrase_checks: int = 0
     guesses: ByOwner | None = None
     """What the index has in the families' segments. If it is not given, the index is asked."""
+    readings: Readings = field(default_factory=dict)
+    """No text is read twice. Finders for one query may share these."""
     writes: deeds.Deeds = field(init=False, default_factory=dict)
     """The edits that `top` found to the files which `file:` names."""
     _guesses: ByOwner = field(init=False, default_factory=dict)
@@ -83,8 +91,13 @@ class Finder:
             return list(families)
         return [candidate.family for candidate in self._checked(self._guess(families))]
 
-    def top(self, families: Sequence[Family], limit: int) -> Top:
-        """Check guesses from the top down, until no unchecked one could get into the list."""
+    def top(
+        self, families: Sequence[Family], limit: int, on_progress: Callable[[Top], object] = lambda _: None
+    ) -> Top:
+        """Check guesses from the top down, until no unchecked one could get into the list.
+
+        Between two reads of text, `on_progress` is given the families that are known to match so far.
+        """
         queue = self._in_order(self._guess(families))
         if self.sort == "best":
             queue = self._with_writers(self._with_phrases(queue))
@@ -98,11 +111,13 @@ class Finder:
                 batch = [candidate for candidate in batch if self._order(candidate) > bar]
             if not batch:
                 break
+            if self.readings and self._unread(batch):
+                on_progress(Top(settled[:limit], total, total_is_exact=False))
             checked = self._checked(batch)
             total -= len(batch) - len(checked)
             settled = self._in_order(settled + checked)
             queue = queue[len(batch) :]
-            step *= 4
+            step = max(step, min(step * 4, MOST_CHECKS))
         return Top(settled[:limit], total, all(candidate.proven for candidate in queue))
 
     def _guess(self, families: Sequence[Family]) -> list[Candidate]:
@@ -161,16 +176,24 @@ class Finder:
 
     def _checked(self, guesses: Sequence[Candidate]) -> list[Candidate]:
         """Read the text of the guesses that are not proven, and keep those that do match."""
-        unproven = [guess for guess in guesses if not guess.proven]
-        ends: dict[str, dict[int, int]] = defaultdict(dict)
-        for guess in unproven:
-            for evidence in guess.evidence:
-                ends[evidence.session.owner][evidence.matches.segment] = evidence.end
-        found = in_parallel(lambda owner: self._from_text(owner, ends[owner]), ends)
+        unread = self._unread(guesses)
+        in_parallel(lambda owner: self._read(owner, unread[owner]), unread)
+        found: dict[str, dict[int, Matches]] = defaultdict(dict)
+        for owner, segment, end in _in_doubt(guesses):
+            if matches := self.readings[owner, segment, end]:
+                found[owner][segment] = matches
         proven = [guess for guess in guesses if guess.proven]
-        return proven + self._ranked((guess.family for guess in unproven), found)
+        return proven + self._ranked((guess.family for guess in guesses if not guess.proven), found)
 
-    def _from_text(self, owner: str, ends: Mapping[int, int]) -> dict[int, Matches]:
+    def _unread(self, guesses: Sequence[Candidate]) -> dict[str, Ends]:
+        """By owner, give the segments whose text has yet to be read to check some guesses."""
+        unread: dict[str, dict[int, int]] = defaultdict(dict)
+        for owner, segment, end in _in_doubt(guesses):
+            if (owner, segment, end) not in self.readings:
+                unread[owner][segment] = end
+        return dict(unread)
+
+    def _read(self, owner: str, ends: Ends) -> None:
         guesses = self._guesses[owner]
         odd = {segment: end for segment, end in ends.items() if guesses[segment].look_alike}
         plain = {segment: end for segment, end in ends.items() if segment not in odd}
@@ -178,7 +201,9 @@ class Finder:
             *matching.from_text(self.house, owner, self.query, plain, self.catalog.parts_of[owner]),
             *matching.from_folded_text(self.house, owner, self.query, odd),
         ]
-        return {matches.segment: matches for matches in found}
+        by_segment = {matches.segment: matches for matches in found}
+        for segment, end in ends.items():
+            self.readings[owner, segment, end] = by_segment.get(segment)
 
     def _ranked(
         self, families: Iterable[Family], found: ByOwner, doubtful: Collection[int] = ()
@@ -215,3 +240,10 @@ class Finder:
 
     def _in_order(self, candidates: Iterable[Candidate]) -> list[Candidate]:
         return sorted(candidates, key=self._order, reverse=True)
+
+
+def _in_doubt(guesses: Iterable[Candidate]) -> Iterator[tuple[str, int, int]]:
+    """Yield the key in `Readings` of each segment that speaks for a guess which is not proven."""
+    for guess in guesses:
+        for evidence in () if guess.proven else guess.evidence:
+            yield evidence.session.owner, evidence.matches.segment, evidence.end

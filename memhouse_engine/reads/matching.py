@@ -5,13 +5,11 @@ letters and digits occurs, and for any other term only where it might. The text 
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import partial
-from operator import call
 
 import msgspec
 
 from memhouse_engine.base.grouping import groups
-from memhouse_engine.base.parallel import in_parallel
+from memhouse_engine.base.parallel import both
 from memhouse_engine.base.text import fold
 from memhouse_engine.house import schema
 from memhouse_engine.house.house import House
@@ -20,7 +18,7 @@ from memhouse_engine.house.segments import live_rows as live_rows
 from memhouse_engine.reads.conditions import Conditions as Conditions
 from memhouse_engine.reads.conditions import all_of, any_of, is_token, needs_no_text
 from memhouse_engine.reads.odd_parts import odd_parts
-from memhouse_engine.reads.places import PARTS_PER_QUERY, SETTINGS, PartKey, at_places
+from memhouse_engine.reads.places import PARTS_PER_QUERY, SETTINGS, TEXT_SETTINGS, PartKey, at_places
 from memhouse_engine.reads.query import PLACES, Query, Term
 
 # The weight of a word, by where it stands. A whole word weighs one more than a fragment.
@@ -106,10 +104,11 @@ def from_index(house: House, owner: str, query: Query, segments: Collection[int]
     """Guess at some or all of an owner's segments, current or not. A guess is never less than the truth."""
     sql = Conditions(lookup=house.lookup(owner))
     statement = index_statement(house, owner, query, sql, segments)
-    plain = partial(house.client.rows, Matches, statement, sql.params, SETTINGS)
-    look_alike = partial(look_alikes, house, owner, query)
-    answers = in_parallel(call, [plain, look_alike])
-    return list(guesses(answers[plain], answers[look_alike]).values())
+    plain, unusual = both(
+        lambda: house.client.rows(Matches, statement, sql.params, SETTINGS),
+        lambda: look_alikes(house, owner, query),
+    )
+    return list(guesses(plain, unusual).values())
 
 
 def guesses(plain: Iterable[Matches], unusual: Iterable[Matches]) -> dict[int, Matches]:
@@ -153,7 +152,7 @@ def holding_phrase(
     plainly = sql.holds_plainly(query.phrase)
     where = f"({plainly} OR {sql.has_telltale([query.phrase])}) AND {at_places(places)}"
     statement = f"SELECT segment, seq, {plainly} FROM {table} WHERE {where}"
-    rows = house.client.rows(tuple[int, int, int], statement, sql.params, SETTINGS)
+    rows = house.client.rows(tuple[int, int, int], statement, sql.params, TEXT_SETTINGS)
     found = [(segment, seq) for segment, seq, is_plain in rows if is_plain]
     if odd := [(segment, seq) for segment, seq, is_plain in rows if not is_plain]:
         sql = Conditions()
@@ -258,4 +257,4 @@ def _by_segment(columns: str, rows: str) -> str:
 
 
 def _ask(house: House, columns: str, rows: str, sql: Conditions) -> list[Matches]:
-    return house.client.rows(Matches, _by_segment(columns, rows), sql.params, SETTINGS)
+    return house.client.rows(Matches, _by_segment(columns, rows), sql.params, TEXT_SETTINGS)

@@ -10,7 +10,7 @@ from memhouse_engine.base.grouping import groups
 from memhouse_engine.base.text import fold
 from memhouse_engine.house.house import House
 from memhouse_engine.reads.conditions import FOLDED_BYTES, Conditions, any_of
-from memhouse_engine.reads.places import PARTS_PER_QUERY, SETTINGS, PartKey, at_places
+from memhouse_engine.reads.places import PARTS_PER_QUERY, SETTINGS, TEXT_SETTINGS, PartKey, at_places
 
 REACH = 40
 """How much is remembered on each side of a character outside ASCII. For a longer word it is of no use."""
@@ -63,6 +63,7 @@ def _surroundings(house: House, table: str, digests: dict[PartKey, int]) -> dict
     columns = f"digest, toBool(length({around}) <= {_LONGEST}) AS is_whole, if(is_whole, {around}, '')"
     for some in groups(unknown, PARTS_PER_QUERY):
         statement = f"SELECT {columns} FROM {table} WHERE {at_places(some)}"
-        for digest, is_whole, text in house.client.rows(tuple[int, bool, str], statement, None, SETTINGS):
+        rows = house.client.rows(tuple[int, bool, str], statement, None, TEXT_SETTINGS)
+        for digest, is_whole, text in rows:
             _remembered[table, digest] = _Surroundings(text.encode().lower().decode(), fold(text), is_whole)
     return {key: found for key, digest in digests.items() if (found := _remembered.get((table, digest)))}

@@ -14,6 +14,8 @@ SETTINGS = {
     "max_execution_time": 60,
     "cancel_http_readonly_queries_on_client_close": 1,
 }
+TEXT_SETTINGS = SETTINGS | {"merge_tree_min_rows_for_concurrent_read": 16_384}
+"""For reading the text of some hundred parts, which by default are too few rows for a second thread."""
 
 
 class PartKey(NamedTuple):

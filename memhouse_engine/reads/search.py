@@ -1,14 +1,15 @@
 """Search: from what the user typed to a list of sessions, each with the line that shows why it is there."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 from memhouse_engine.base.grouping import groups
 from memhouse_engine.base.parallel import in_parallel
 from memhouse_engine.house.house import House
 from memhouse_engine.reads import deeds, loading, matching, snippets
 from memhouse_engine.reads.catalog import CachedHouse, Catalog, Family
-from memhouse_engine.reads.finder import Finder, Top
+from memhouse_engine.reads.finder import Finder, Readings, Top
 from memhouse_engine.reads.places import PartKey
 from memhouse_engine.reads.query import MAX_TERMS, Filter, Query, Term, parse
 from memhouse_engine.reads.ranking import Candidate, Tier
@@ -27,14 +28,22 @@ FIRST_FAMILIES = 200
 FIRST_PARTS = 15_000
 """`first_results` reads the newest families, until it has one of these two numbers."""
 
+PROGRESS_SECONDS = 0.25
+"""A search reports its progress no sooner and no more often than this."""
 
-def search(cached: CachedHouse, request: Request) -> Results:
-    """Find the sessions that have every word. With no words, list the latest that pass the filters."""
+OnProgress = Callable[[Results], object]
+
+
+def search(cached: CachedHouse, request: Request, on_progress: OnProgress | None = None) -> Results:
+    """Find the sessions that have every word. With no words, list the latest that pass the filters.
+
+    While much text is read, `on_progress` is given the hits so far. It may raise to end the search.
+    """
     query = parse(request.text, request.now)
     for wanted in query.filters:
         if wanted.key == "user":
             cached.expect(wanted.values[0])
-    return cached.read(lambda: _with_fallbacks(cached, request, query))
+    return cached.read(lambda: _with_fallbacks(cached, request, query, on_progress))
 
 
 def first_results(cached: CachedHouse, request: Request) -> Results | None:
@@ -52,7 +61,7 @@ def first_results(cached: CachedHouse, request: Request) -> Results | None:
         families = _admitted(listed.catalog, listed.families, request, query)
         families.sort(key=lambda family: family.ended, reverse=True)
         newest = groups(families, FIRST_FAMILIES, size=lambda family: family.head.parts, room=FIRST_PARTS)
-        results, _ = _among(cached.house, Shortlist(listed.catalog, next(newest, [])), request, query)
+        results, _ = _Search(cached, request, query).among(Shortlist(listed.catalog, next(newest, [])))
         return _finished(cached, results)
 
     return cached.read(find)
@@ -75,8 +84,10 @@ def _admitted(catalog: Catalog, families: Iterable[Family], request: Request, qu
     return [family for family in families if request.covers(catalog, family.head) and query.admits(family)]
 
 
-def _with_fallbacks(cached: CachedHouse, request: Request, query: Query) -> Results:
-    results = as_typed(cached, request, query)
+def _with_fallbacks(
+    cached: CachedHouse, request: Request, query: Query, on_progress: OnProgress | None
+) -> Results:
+    results = as_typed(cached, request, query, on_progress)
     if results.total:
         return results
     _add_what_the_house_has(cached, results)
@@ -111,10 +122,13 @@ def _add_what_the_house_has(cached: CachedHouse, results: Results) -> None:
             catalog.known_values[key] = loading.known_values(cached.house, cached.owners(), key)
 
 
-def as_typed(cached: CachedHouse, request: Request, query: Query) -> Results:
+def as_typed(
+    cached: CachedHouse, request: Request, query: Query, on_progress: OnProgress | None = None
+) -> Results:
     """Search with no other spelling or scope to fall back on."""
+    under_way = _Search(cached, request, query, on_progress)
     for shortlist in shortlists(cached, request, replace(query, terms=_wanted_first(query)), PHRASE_CHECKS):
-        results, top = _among(cached.house, shortlist, request, query)
+        results, top = under_way.among(shortlist)
         if shortlist.settles(top, request):
             break
     return _finished(cached, results)
@@ -130,30 +144,63 @@ def _finished(cached: CachedHouse, results: Results) -> Results:
     return results
 
 
-def _among(house: House, shortlist: Shortlist, request: Request, query: Query) -> tuple[Results, Top]:
-    """List the best of a shortlist, as yet without the snippets from their parts."""
-    catalog = shortlist.catalog
-    results = Results(query, catalog)
-    families = _admitted(catalog, shortlist.families, request, query)
-    families, done = deeds.doing(house, families, query.deeds)
-    if not query.words and not done:
-        prompted = [family for family in families if family.head.turns]
-        results.automated = len(families) - len(prompted) + shortlist.omitted_automated
-        families = prompted
-    # One statement takes only so many terms. The first ones rank, and any others only have to be there.
-    terms = _wanted_first(query)
-    families = _having(house, catalog, request, replace(query, terms=terms[MAX_TERMS:]), families)
-    ranking = replace(query, terms=terms[:MAX_TERMS])
-    finder = Finder(
-        house, catalog, ranking, request.sort, request.earlier, request.repo, PHRASE_CHECKS, shortlist.guesses
-    )
-    top = finder.top(families, request.limit)
-    results.total = top.total + shortlist.omitted
-    results.total_is_exact = top.total_is_exact and shortlist.omitted_are_proven
-    # A hit opens at what the session did, unless there are other words to show.
-    shown = finder.writes | done if all(term.calls_only or term.negated for term in terms) else {}
-    results.hits = [_hit(found, ranking, shown.get(found.family.head.key, [])) for found in top.candidates]
-    return results, top
+@dataclass
+class _Search:
+    """One query, and what it has read so far. It may be tried on ever longer shortlists."""
+
+    cached: CachedHouse
+    request: Request
+    query: Query
+    on_progress: OnProgress | None = None
+    _readings: Readings = field(default_factory=dict)
+    _reported: float = field(default_factory=time.monotonic)
+
+    def among(self, shortlist: Shortlist) -> tuple[Results, Top]:
+        """List the best of a shortlist, as yet without the snippets from their parts."""
+        house = self.cached.house
+        catalog = shortlist.catalog
+        request = self.request
+        query = self.query
+        families = _admitted(catalog, shortlist.families, request, query)
+        families, done = deeds.doing(house, families, query.deeds)
+        automated = 0
+        if not query.words and not done:
+            prompted = [family for family in families if family.head.turns]
+            automated = len(families) - len(prompted) + shortlist.omitted_automated
+            families = prompted
+        # One statement takes only so many terms. The first ones rank, and any others only have to be there.
+        terms = _wanted_first(query)
+        families = _having(house, catalog, request, replace(query, terms=terms[MAX_TERMS:]), families)
+        ranking = replace(query, terms=terms[:MAX_TERMS])
+        finder = self._finder(shortlist, ranking)
+
+        def as_results(top: Top) -> Results:
+            # A hit opens at what the session did, unless there are other words to show.
+            shown = finder.writes | done if all(term.calls_only or term.negated for term in terms) else {}
+            hits = [_hit(found, ranking, shown.get(found.family.head.key, [])) for found in top.candidates]
+            is_exact = top.total_is_exact and shortlist.omitted_are_proven
+            return Results(query, catalog, hits, top.total + shortlist.omitted, is_exact, automated)
+
+        top = finder.top(families, request.limit, lambda so_far: self._report(as_results(so_far)))
+        return as_results(top), top
+
+    def _finder(self, shortlist: Shortlist, ranking: Query) -> Finder:
+        return Finder(
+            self.cached.house,
+            shortlist.catalog,
+            ranking,
+            self.request.sort,
+            self.request.earlier,
+            self.request.repo,
+            PHRASE_CHECKS,
+            shortlist.guesses,
+            self._readings,
+        )
+
+    def _report(self, so_far: Results) -> None:
+        if self.on_progress and time.monotonic() - self._reported >= PROGRESS_SECONDS:
+            self.on_progress(_finished(self.cached, so_far))
+            self._reported = time.monotonic()
 
 
 def _wanted_first(query: Query) -> list[Term]:

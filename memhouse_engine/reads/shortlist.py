@@ -7,7 +7,7 @@ does not cost the whole catalog.
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from memhouse_engine.base.parallel import in_parallel
+from memhouse_engine.base.parallel import both, in_parallel
 from memhouse_engine.reads import matching
 from memhouse_engine.reads.catalog import LARGE, CachedHouse, Catalog, Family
 from memhouse_engine.reads.finder import WRITE_CHECKS, ByOwner, Order, Top, order
@@ -17,6 +17,8 @@ from memhouse_engine.reads.request import Request
 
 SPARE = 40
 """How many families a shortlist has beyond the list, in place of guesses that prove wrong."""
+DOUBTFUL_SPARE = 760
+"""The same where only the text can settle a term, as for a phrase. Most such guesses prove wrong."""
 LONGEST = 4000
 """A longer one would not fit in a statement."""
 
@@ -50,7 +52,7 @@ def shortlists(
     """Give ever longer shortlists. The last is the whole catalog, which settles any list."""
     simple = not (request.earlier or query.deeds or len(query.terms) > MAX_TERMS)
     if request.partial and simple and cached.has_more_rows_than(LARGE):
-        length = request.limit + SPARE
+        length = request.limit + (SPARE if all(map(matching.index_settles, query.terms)) else DOUBTFUL_SPARE)
         # The finder may move up any of those in which it looks for the phrase, or for a write.
         if request.sort == "best" and query.phrase:
             length = max(length, phrase_checks)
@@ -70,11 +72,15 @@ def _shortlist(cached: CachedHouse, request: Request, query: Query, length: int)
     guesses: dict[str, dict[int, matching.Matches]] = {}
 
     def pick(owner: str) -> list[Preranked] | None:
-        look_alikes = matching.look_alikes(house, owner, query) if query.terms else []
-        segments = {matches.segment for matches in look_alikes}
-        if len(segments) >= length:
-            return None
-        rows = preranked(house, owner, request, query, segments, length)
+        # Look-alikes are rare, so the ranking does not wait for them, and is asked again if there are any.
+        look_alikes, rows = both(
+            lambda: matching.look_alikes(house, owner, query) if query.terms else [],
+            lambda: preranked(house, owner, request, query, (), length),
+        )
+        if segments := {matches.segment for matches in look_alikes}:
+            if len(segments) >= length:
+                return None
+            rows = preranked(house, owner, request, query, segments, length)
         guesses[owner] = matching.guesses((each for row in rows for each in row.matches), look_alikes)
         return None if sum(row.special for row in rows) == length else rows
 

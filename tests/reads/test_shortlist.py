@@ -74,6 +74,7 @@ def shipped(server, tmp_path_factory):
 def test_a_shortlist_gives_the_same_list(shipped, monkeypatch):
     monkeypatch.setattr(shortlist, "LARGE", 0)
     monkeypatch.setattr(shortlist, "SPARE", 2)
+    monkeypatch.setattr(shortlist, "DOUBTFUL_SPARE", 3)
     monkeypatch.setattr("memhouse_engine.reads.search.PHRASE_CHECKS", 6)
     rng = random.Random(2)
     for _ in range(ROUNDS // 4):

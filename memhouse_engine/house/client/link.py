@@ -20,7 +20,14 @@ from memhouse_engine.errors import HouseStuck
 from memhouse_engine.house.client import transport
 from memhouse_engine.house.client.endpoint import KEY_HEADER, Endpoint, Params, check_url, is_loopback
 from memhouse_engine.house.failures import error_at_end
-from memhouse_engine.house.server_settings import FOR_INSERTS, FOR_READS, LIMITS_SQL, Limit, ServerSettings
+from memhouse_engine.house.server_settings import (
+    FOR_INSERTS,
+    FOR_READS,
+    LIMITS_SQL,
+    NOT_FOR_A_GATE,
+    Limit,
+    ServerSettings,
+)
 
 PIECE_BYTES = 1 << 20
 ERROR_BYTES = 32 << 10
@@ -46,6 +53,8 @@ class Link:
             }
             for name, value in self.settings.for_every_statement().items():
                 self._driver.set_client_setting(name, value)
+        elif not endpoint.key:
+            self.settings = self.settings.without(NOT_FOR_A_GATE)
         self.writes_json_as_asked = all(self.settings.value(n, v) == str(v) for n, v in FOR_READS.items())
         """If an administrator has fixed these settings, numbers may come quoted, and times with no zone."""
 
