@@ -21,6 +21,10 @@ AT_ONCE = 2
 """Jobs of one name: a slow one does not hold up the next, and a held key does not pile them up."""
 
 
+class Replaced(Exception):
+    """A job raises this to give up, once a newer one has made its answer useless."""
+
+
 class Jobs:
     """A widget's engine calls. They run on daemon threads, so quitting never waits for one."""
 
@@ -61,6 +65,8 @@ class Jobs:
                     return
                 try:
                     self._owner.call_later(deliver, done, work())
+                except Replaced:
+                    return
                 except Exception as error:
                     failure = explained(error, shell.connection.settings.home, f"in the app's job {name!r}")
                     self._owner.call_later(deliver, failed or self._show, failure)

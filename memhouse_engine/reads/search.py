@@ -43,6 +43,8 @@ def search(cached: CachedHouse, request: Request, on_progress: OnProgress | None
     for wanted in query.filters:
         if wanted.key == "user":
             cached.expect(wanted.values[0])
+    if on_progress and (newest := first_results(cached, request)) and newest.hits:
+        on_progress(newest)
     return cached.read(lambda: _with_fallbacks(cached, request, query, on_progress))
 
 

@@ -3,6 +3,7 @@
 Each step asks the house, so call it from a job.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ from memhouse_engine.base.projects import repository
 from memhouse_engine.base.timespan import age
 from memhouse_engine.reads.catalog import Catalog
 from memhouse_engine.reads.query import MAX_LENGTH, parse
-from memhouse_engine.reads.search import Hit, Request, Results, first_results, search
+from memhouse_engine.reads.search import Hit, Request, Results, search
 from memhouse_tui.connection import Connection
 from memhouse_tui.widgets.sessions import Entry, snippet
 
@@ -52,13 +53,20 @@ class Found:
         return list(dict.fromkeys(notes))
 
 
-def find(connection: Connection, request: Request) -> Found:
-    """Search. With no exact hit, look for related ones at once, so that the list does not flicker."""
+def find(
+    connection: Connection, request: Request, on_progress: Callable[[Found], object] | None = None
+) -> Found:
+    """Search. With no exact hit, look for related ones at once, so that the list does not flicker.
+
+    A slow search gives `on_progress` its hits so far.
+    """
     request = _here_and_now(connection, request)
     cached = connection.cached_house()
     if len(request.text) > MAX_LENGTH:  # A pasted error, which only recall takes.
         results = Results(parse(request.text, request.now, limited=False), cached.catalog())
         results.searched = len(results.catalog.families)
+    elif on_progress:
+        results = search(cached, request, lambda so_far: on_progress(_found(connection, request, so_far)))
     else:
         results = search(cached, request)
     if results.query.words:  # The list at launch does not wait for recall to load.
@@ -67,15 +75,6 @@ def find(connection: Connection, request: Request) -> Found:
         results = answers_first(cached, request, results)
     found = _found(connection, request, results)
     return with_related(connection, found) if found.has_room and not found.exact else found
-
-
-def find_newest(connection: Connection, request: Request) -> Found | None:
-    """For a query that takes a slow scan, find its hits among the newest sessions. Others give None."""
-    if len(request.text) > MAX_LENGTH:
-        return None
-    request = _here_and_now(connection, request)
-    results = first_results(connection.cached_house(), request)
-    return _found(connection, request, results) if results and results.hits else None
 
 
 def with_related(connection: Connection, found: Found) -> Found:

@@ -15,10 +15,11 @@ from memhouse_engine.base import past_queries
 from memhouse_engine.base.text import plural
 from memhouse_engine.errors import MemhouseError
 from memhouse_engine.reads.search import Hit, Request, Results, Scope
+from memhouse_tui.jobs import Replaced
 from memhouse_tui.keys import bind, key_for
 from memhouse_tui.look import joined, line
 from memhouse_tui.messages import OpenSearch
-from memhouse_tui.panes.finding import Found, find, find_newest, refined, with_related
+from memhouse_tui.panes.finding import Found, find, refined, with_related
 from memhouse_tui.panes.listing import ACT, FIRST_LIMIT, ListingPane
 from memhouse_tui.screens.dialogs import Picker
 from memhouse_tui.widgets.query import QueryInput
@@ -63,6 +64,8 @@ since:2w   since:monday   until:2026-03-01
     def __init__(self) -> None:
         super().__init__()
         self.box, self.request = QueryInput(), Request()
+        self._listed: Request | None = None
+        """The request whose hits are in the list, perhaps not yet all of them."""
         self._answered: Request | None = None
         self._waiting: Callable[[Hit], object] | None = None
 
@@ -88,29 +91,43 @@ since:2w   since:monday   until:2026-03-01
         request = replace(asked, limit=self.limit)
         is_new = asked != self._answered
 
+        def on_progress(so_far: Found) -> None:
+            if asked != self.request:
+                raise Replaced
+            self.call_later(self._show_so_far, asked, so_far)
+
         def work() -> Found:
-            if is_new and (newest := find_newest(connection, request)):
-                self.call_later(self._show_newest, asked, newest)
-            return find(connection, request)
+            return find(connection, request, on_progress if is_new else None)
 
         self.jobs.cancel("related")
         self.jobs.run("list", work, lambda found: self._answer(asked, found), self.failed, delay=delay)
 
-    def _show_newest(self, asked: Request, found: Found) -> None:
-        if asked == self.request:
-            self.show(found.results.catalog, found.exact, 0, keep_place=False)
-            self.say(line("Searching older sessions…", "dim"))
+    def _show_so_far(self, asked: Request, found: Found) -> None:
+        if asked != self.request or asked == self._answered:
+            return
+        self.show(found.results.catalog, found.exact, 0, keep_place=self._has_chosen(asked))
+        self._listed = asked
+        self._answered = None
+        self._summarise(asked, found.results, "searching…")
+        self.say()
+        if not found.exact:
+            self.notice.tell("No match yet.", "The text of the other sessions is still being read.")
+
+    def _has_chosen(self, asked: Request) -> bool:
+        """Say whether the user has moved down among a request's first hits, and so should not be moved."""
+        return asked == self._listed and self.sessions.index > 0
 
     def _answer(self, asked: Request, found: Found) -> None:
         results = found.results
         is_refresh = asked == self._answered
-        self._answered = asked
+        keep_place = is_refresh or self._has_chosen(asked)
+        self._answered = self._listed = asked
         self.box.completer.catalog = results.catalog
         # A refresh leaves the related sessions in their order, until the query changes.
         related = self._still_related(found) if is_refresh else []
         entries = found.exact + (related or found.related)
-        self.show(results.catalog, entries, results.total, keep_place=is_refresh)
-        self._summarise(asked, results)
+        self.show(results.catalog, entries, results.total, keep_place=keep_place)
+        self._summarise(asked, results, self._count(results))
         self.say(*(line(note, "$warning", 400) for note in found.notes))
         if not entries and not results.catalog.house_is_empty:
             self._explain_no_match(asked, results)
@@ -157,14 +174,16 @@ since:2w   since:monday   until:2026-03-01
         self._waiting = None
         super().failed(error)
 
-    def _summarise(self, asked: Request, results: Results) -> None:
+    def _count(self, results: Results) -> str:
         count = ("" if results.total_is_exact else "up to ") + plural(results.total, "session")
         if not results.total and self.sessions.entries:
             count = "no exact match"
-        hidden = f", {results.automated:,} automated hidden" if results.automated else ""
+        return count + (f", {results.automated:,} automated hidden" if results.automated else "")
+
+    def _summarise(self, asked: Request, results: Results, count: str) -> None:
         scope = line(SCOPES[asked.scope], "dim" if asked.scope == "all" else "bold $primary")
         order = line(asked.sort, "dim" if asked.sort == "best" else "bold $primary")
-        summary = joined(count + hidden, scope, order if results.query.words else "newest")
+        summary = joined(count, scope, order if results.query.words else "newest")
         label = self.query_one("#summary", Label)
         if label.content != summary:
             label.update(summary)
@@ -189,10 +208,10 @@ since:2w   since:monday   until:2026-03-01
         self.notice.tell(headline, *advice, tone="warning")
 
     def with_hit(self, act: Callable[[Hit], object]) -> None:
-        """A key that comes before the answer to what was typed waits for that answer."""
+        """A key that comes before any hit for what was typed waits for the answer."""
         text, home = self.box.value, self.connection.settings.home
-        answered = self._answered and self._answered == replace(self.request, text=text)
-        if not answered and (self.jobs.running("list") or text != self.request.text):
+        is_listed = self._listed == replace(self.request, text=text) and bool(self.sessions.entries)
+        if not is_listed and (self.jobs.running("list") or text != self.request.text):
             self._waiting = act
         elif entry := self.sessions.selected:
             found = entry.hit.session.ref

@@ -100,5 +100,6 @@ def test_as_many_tokens_as_the_limits_allow_pass_a_gate(tmp_path):
         bob.ship()
         assert len(tokens_holding(bob, "v0")) > 0.95 * vocabulary.FRAGMENT_BYTES
         assert bob.found("v0 w0 x0 y0 z0") == ["many"]
+        assert bob.found('"v00000001 v00000002"') == ["many"]
     finally:
         team.stop()
