@@ -17,6 +17,8 @@ def server_xml(port: int, key: str, memory_mb: int) -> str:
             "timezone": "UTC",
             "http_handlers": {"rule": {"headers": {KEY_HEADER: key}, "handler": handler}},
             "max_server_memory_usage": memory_mb * MB,
+            # Two merges at a time. The default of four can take nearly all of that memory after a backlog.
+            "background_merges_mutations_concurrency_ratio": 1,
             # Left alone, each cache may grow past the limit above.
             "mark_cache_size": 64 * MB,
             "columns_cache_size": 0,

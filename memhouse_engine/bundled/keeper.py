@@ -15,11 +15,12 @@ import psutil
 
 from memhouse_engine.base.files import save_state, write_private
 from memhouse_engine.base.processes import last_words, python_module, spawn, wait_until
-from memhouse_engine.base.roles import daemon_role
+from memhouse_engine.base.roles import daemon_role, pass_role
 from memhouse_engine.bundled import config, data_parts
 from memhouse_engine.bundled.access_requests import RequestHandler
 from memhouse_engine.bundled.folder import HouseFolder, Running
 from memhouse_engine.bundled.gate_process import GateFolder, tended
+from memhouse_engine.bundled.merges import MergePause
 from memhouse_engine.bundled.roster import Roster
 from memhouse_engine.bundled.users import users_xml
 from memhouse_engine.errors import HouseError, MemhouseError, from_system
@@ -61,7 +62,9 @@ class Keeper:
     def _tend(self, engine: subprocess.Popen[bytes]) -> None:
         """Return when the engine has ended, or should be ended."""
         pulse = _Pulse(self.port)
+        merges = MergePause(self.requests.admin, pass_role(self.settings.home))
         while engine.poll() is None and not self.stopping.wait(0.25):
+            merges.tend()
             if not self.needed():
                 self.stopping.set()
             elif pulse.has_stopped() or self.requests.wants_restart():
