@@ -21,6 +21,7 @@ from memhouse_engine.house.marks_table import MARKS
 from memhouse_engine.house.segments import live_rows
 from memhouse_engine.reads.catalog import CachedHouse, Catalog, Family, Session
 from memhouse_engine.reads.loading import cut
+from memhouse_engine.reads.places import TEXT_SETTINGS
 
 TOKENS = 600
 LEAST_TOKENS = 100
@@ -149,16 +150,13 @@ def _last_words(house: House, sessions: list[Session]) -> dict[tuple[str, str], 
     for owner in {session.owner for session in sessions}:
         table = house.table(schema.PARTS, owner)
         live = live_rows({id: end for s in sessions if s.owner == owner for id, end in s.live.items()})
-        prose = f"SELECT argMax(segment, seq), max(seq) FROM {table} WHERE {live} AND kind = 'text'"
-        last = (
-            f"{prose} AND role = 'assistant' GROUP BY ref UNION ALL"
-            f" {prose} AND role = 'user' AND NOT match(text, {{bare:String}}) GROUP BY ref"
-        )
         sql = (
-            f"SELECT ref, role, seq, {cut('p.text', 600)} AS text FROM {table} AS p"
-            f" WHERE {live} AND (segment, seq) IN ({last}) ORDER BY seq LIMIT 1 BY ref, role"
+            f"SELECT ref, role, max(p.seq) AS seq, argMax({cut('p.text', 600)}, p.seq) AS text"
+            f" FROM (SELECT ref, role, seq, text FROM {table} WHERE kind = 'text' AND {live}) AS p"
+            " WHERE role = 'assistant' OR (role = 'user' AND NOT match(p.text, {bare:String}))"
+            " GROUP BY ref, role ORDER BY seq"
         )
-        for said in house.client.rows(_Said, sql, {"bare": BARE_COMMAND}):
+        for said in house.client.rows(_Said, sql, {"bare": BARE_COMMAND}, TEXT_SETTINGS):
             found[owner, said.ref].append(said)
     return found
 
