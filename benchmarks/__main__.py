@@ -60,6 +60,7 @@ def on_large_corpus(figures, corpus, queries):
         queries = queries or searching.mix(instance)
         searching.in_app(figures, instance, {kind: queries[kind] for kind in searching.MIXED}, "app search")
         searching.bare(figures, instance, queries)
+        searching.slow_phrases(figures, instance, queries)
         shipping.engine_memory(figures, instance)
 
 

@@ -24,6 +24,7 @@ class Empty(App):
         yield Static("nothing")
 Empty().run()
 """
+WITH_THE_DRIVER = "import clickhouse_connect" + EMPTY_APP
 
 
 @contextmanager
@@ -70,8 +71,9 @@ def median_launch(instance):
 
 def measure(figures, instance, queries):
     figures.add("launch", median_launch(instance), "s")
-    empty = [time_until(instance, "nothing", "-c", EMPTY_APP) for _ in range(RUNS)]
-    figures.add("empty app", statistics.median(empty), "s")
+    for name, program in (("empty app", EMPTY_APP), ("empty app with the driver", WITH_THE_DRIVER)):
+        times = [time_until(instance, "nothing", "-c", program) for _ in range(RUNS)]
+        figures.add(name, statistics.median(times), "s")
     with on_terminal(instance, "-m", "memhouse_tui") as (process, screen):
         # Search, read and come back, and then visit every pane.
         keys = [key for text in mixed(queries)[::4] for key in (f"\x15{text}", "\r", "q")] + ["\x0e"] * 7

@@ -13,7 +13,7 @@ from benchmarks.measuring import p95, seconds
 from memhouse_engine.house import schema
 from memhouse_engine.reads import matching, snippets
 from memhouse_engine.reads.query import parse
-from memhouse_engine.reads.search import Request, first_results
+from memhouse_engine.reads.search import Request, first_results, search
 from memhouse_engine.usage.stats import stats
 from tests.support.app import using
 
@@ -127,6 +127,18 @@ def profile(figures, instance, queries):
     figures.add("engine search p95", p95(times) * 1000, "ms")
     for name, total in spent.items():
         figures.add(f"engine search, share of {name}", total / sum(times) * 100, "%")
+
+
+def slow_phrases(figures, instance, queries):
+    """Until a phrase's search first has something to show, which may be that it has no hit yet."""
+
+    def wait(text):
+        times = [time.perf_counter()]
+        request = Request(text, limit=40, partial=True)
+        search(instance.cached, request, lambda _: times.append(time.perf_counter()))
+        return [*times, time.perf_counter()][1] - times[0]
+
+    figures.add("phrase, first report, slowest", max(map(wait, queries["phrase"])) * 1000, "ms")
 
 
 def scans(figures, instance):

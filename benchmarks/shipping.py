@@ -37,6 +37,7 @@ def first_ship(figures, instance, corpus):
     figures.add("first ship", took, "s")
     figures.add("first ship, for each GB", took * 1000 * MB / ShipState.load(home).total_bytes, "s")
     figures.add("first ship, cores busy", psutil.cpu_percent(), "%")
+    figures.add("first ship, the engine's processor time", sum(engine(instance).cpu_times()[:2]), "s")
     figures.add("first ship, newest sessions searchable after", first, "s")
     figures.add("shipper memory", memory, "MB")
     settle(instance)
@@ -72,8 +73,12 @@ def check_truth(figures, instance, truth):
     figures.add("planted words found", len(needles))
 
 
+def engine(instance):
+    return psutil.Process(HouseFolder(instance.settings.home).engine.pid())
+
+
 def engine_memory(figures, instance):
-    figures.add("engine memory", high_water(HouseFolder(instance.settings.home).engine.pid()), "MB")
+    figures.add("engine memory", high_water(engine(instance).pid), "MB")
 
 
 def turn(rng, size):

@@ -40,6 +40,7 @@ TARGETS = [
     ("Better masking slows a first ship by at most 10%", "first ship, slowed by better masking", None, 10),
     ("Large corpus: ship at most 11 times", "large: first ship", "first ship", 11),
     ("Large corpus: search at most 2 times", "large: app search p95", "app search p95", 2),
+    ("Large corpus: engine under 1,500 MB", "large: engine memory", None, 1500),
     ("Large corpus: shipper memory at most 1.5 times", "large: shipper memory", "shipper memory", 1.5),
 ]
 

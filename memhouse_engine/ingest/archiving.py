@@ -15,7 +15,7 @@ from memhouse_engine.ingest.sink import Sink
 
 LOG_UNIT = 1 << 20
 DOCUMENT_UNIT = 128 << 10  # Smaller, since a rewritten document stores each changed unit again.
-LEVEL = 1  # Level 3 saves a twentieth of the space and takes over twice as long.
+LEVEL = 3  # Level 1 is quicker by a second a gigabyte, and takes up to a tenth more space for good.
 
 
 class ArchiveWriter:

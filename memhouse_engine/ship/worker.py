@@ -29,6 +29,9 @@ from memhouse_engine.ship.jobs import Holdings, Job, Outcome
 from memhouse_engine.ship.stores import Exclusions
 
 SMALL_SOURCE = 128 << 10  # Deriving this much again is cheaper than keeping a bookmark for it.
+DORMANT_SECONDS = 7 * 86400
+DORMANT_FACTOR = 64
+"""A source that is first met a week after it ended will hardly grow, and may be this much larger."""
 LONGEST_BACKOFF = 3600
 _WORTH_RETRYING = ("busy", "unreadable", "bug")
 """The kinds of problem that may pass although the source does not change."""
@@ -156,11 +159,16 @@ class _Shipment:
             archived = keep_bytes()
 
         outcome = self._publish(derived, archived)
-        if derived.progress.state and self.found.size > SMALL_SOURCE:
+        if derived.progress.state and self._is_worth_a_bookmark(derived):
             now_held = {row.ref: row for row in (*self.held, *derived.rows)}
             fingerprint = self._fingerprint(list(now_held.values()), archived)
             outcome.bookmark = Bookmark(fingerprint, ingestion.intake.marks, derived.progress)
         return outcome
+
+    def _is_worth_a_bookmark(self, derived: Derived) -> bool:
+        lately = time.time() - DORMANT_SECONDS
+        is_dormant = not self.held and all(row.ended.timestamp() < lately for row in derived.rows)
+        return self.found.size > SMALL_SOURCE * (DORMANT_FACTOR if is_dormant else 1)
 
     def _writer(self) -> SourceWriter:
         found = self.found

@@ -126,6 +126,23 @@ def test_an_append_reads_and_archives_only_its_own_bytes(instance, bytes_read):
     assert b"".join(archive.read_entry(instance.house, archived.source, entry)) == file.read_bytes()
 
 
+def test_an_old_session_gets_a_bookmark_only_once_it_has_grown(instance, bytes_read, monkeypatch):
+    monkeypatch.setattr("memhouse_engine.ship.worker.SMALL_SOURCE", 1000)
+    file = write_jsonl(path(instance.home), [user(f"line {n}", day="2020-01-01") for n in range(20)])
+    instance.ship()
+
+    def read_for(line):
+        bytes_read.clear()
+        append(file, [line])
+        instance.ship()
+        return sum(bytes_read)
+
+    first, second = user("first", day="2020-01-02"), user("second", day="2020-01-02")
+    assert read_for(first) == file.stat().st_size
+    assert read_for(second) == len(jsonl([second]))
+    assert texts(instance)[-3:] == ["line 19", "first", "second"]
+
+
 def test_one_reply_in_several_lines_and_passes_counts_once(instance):
     file = write_jsonl(path(instance.home), [user("go")])
     for text, output in (("one", 2), ("two", 2), ("three", 140)):
