@@ -31,6 +31,7 @@ class NoMatchFacts(ListFacts, kw_only=True):
 
 
 def related(cached: CachedHouse, request: Request, query: Query) -> Related:
+    """Say what comes near a query that has no hits."""
     recalled = recall(cached, replace(request, limit=min(request.limit, MOST_RELATED)))
     words = list(dict.fromkeys(term for term in query.terms if not term.negated and not term.calls_only))
     if len(words) > MAX_TERMS:  # Too many to ask about one by one. Recall also counts a word's other forms.
@@ -38,7 +39,8 @@ def related(cached: CachedHouse, request: Request, query: Query) -> Related:
     anywhere = replace(request, scope="all", sort="newest", limit=1)
 
     def occurs(term: Term) -> bool:
-        return bool(as_typed(cached, anywhere, Query([term])).hits)
+        was_just_missed = request.scope == "all" and query == Query([term])
+        return not was_just_missed and bool(as_typed(cached, anywhere, Query([term])).hits)
 
     return Related(recalled, [term.text for term, found in in_parallel(occurs, words).items() if not found])
 

@@ -27,6 +27,8 @@ from memhouse_tui.widgets.sessions import Entry
 
 DEBOUNCE = 0.08
 RELATED_DELAY = 0.2
+SLOW_SECONDS = 0.5
+"""A search that takes this long is said to be under way, since the list is still the last query's."""
 SCOPES: dict[Scope, str] = {"all": "all", "mine": "mine", "host": "this machine", "repo": "this repository"}
 
 
@@ -84,6 +86,11 @@ since:2w   since:monday   until:2026-03-01
     def _ask(self, request: Request, delay: float = 0) -> None:
         self.request, self.limit = request, FIRST_LIMIT
         self.reload(delay)
+        self.set_timer(SLOW_SECONDS, lambda: self._say_searching(request))
+
+    def _say_searching(self, asked: Request) -> None:
+        if asked == self.request and asked != self._answered and self.jobs.running("list"):
+            self.query_one("#summary", Label).update(line("searching…", "dim"))
 
     def reload(self, delay: float = 0) -> None:
         connection = self.connection
@@ -108,7 +115,7 @@ since:2w   since:monday   until:2026-03-01
         self.show(found.results.catalog, found.exact, 0, keep_place=self._has_chosen(asked))
         self._listed = asked
         self._answered = None
-        self._summarise(asked, found.results, "searching…")
+        self._say_searching(asked)
         self.say()
         if not found.exact:
             self.notice.tell("No match yet.", "The text of the other sessions is still being read.")
@@ -127,7 +134,7 @@ since:2w   since:monday   until:2026-03-01
         related = self._still_related(found) if is_refresh else []
         entries = found.exact + (related or found.related)
         self.show(results.catalog, entries, results.total, keep_place=keep_place)
-        self._summarise(asked, results, self._count(results))
+        self._summarise(asked, results)
         self.say(*(line(note, "$warning", 400) for note in found.notes))
         if not entries and not results.catalog.house_is_empty:
             self._explain_no_match(asked, results)
@@ -174,16 +181,14 @@ since:2w   since:monday   until:2026-03-01
         self._waiting = None
         super().failed(error)
 
-    def _count(self, results: Results) -> str:
+    def _summarise(self, asked: Request, results: Results) -> None:
         count = ("" if results.total_is_exact else "up to ") + plural(results.total, "session")
         if not results.total and self.sessions.entries:
             count = "no exact match"
-        return count + (f", {results.automated:,} automated hidden" if results.automated else "")
-
-    def _summarise(self, asked: Request, results: Results, count: str) -> None:
+        hidden = f", {results.automated:,} automated hidden" if results.automated else ""
         scope = line(SCOPES[asked.scope], "dim" if asked.scope == "all" else "bold $primary")
         order = line(asked.sort, "dim" if asked.sort == "best" else "bold $primary")
-        summary = joined(count, scope, order if results.query.words else "newest")
+        summary = joined(count + hidden, scope, order if results.query.words else "newest")
         label = self.query_one("#summary", Label)
         if label.content != summary:
             label.update(summary)

@@ -87,8 +87,8 @@ async def test_the_app_lists_the_first_hits_and_keeps_the_one_that_was_chosen(sh
     reads.may_go_on.clear()
     async with using(shipped) as user:
         user.app.pane.box.set(PHRASE)
+        await user.until(lambda: listed(user) == ["s99", "s98"])
         await user.sees("searching…")
-        assert listed(user) == ["s99", "s98"]
         await user.pilot.press("down")
         reads.may_go_on.set()
         await user.settle()
@@ -101,7 +101,7 @@ async def test_a_first_hit_opens_while_the_search_goes_on(shipped, reads):
     reads.may_go_on.clear()
     async with using(shipped) as user:
         user.app.pane.box.set(PHRASE)
-        await user.sees("searching…")
+        await user.until(lambda: listed(user) == ["s99", "s98"])
         await user.pilot.press("down", "enter")
         await user.until(lambda: len(user.app.screen_stack) == 2)
         await user.sees("Errand s98")
