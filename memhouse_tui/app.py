@@ -87,6 +87,7 @@ class MemhouseApp(App[Departure], inherit_bindings=False):
 
     def on_unmount(self) -> None:
         locks.waiting.removeHandler(self._waits)
+        self.connection.close()
 
     async def show_pane(self, name: str, message: Message | None = None) -> None:
         while len(self.screen_stack) > 1:

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
+from memhouse_engine.errors import MemhouseError
 from memhouse_engine.settings import Settings
 
 if TYPE_CHECKING:
@@ -42,6 +43,15 @@ class Connection:
     def house(self) -> "House":
         return self.cached_house().house
 
+    def close(self) -> None:
+        """Fail the jobs that outlive the app. One could start the house again after a demo has stopped it."""
+        if self._cached:
+            self._cached.house.client.locate = _refuse
+
     def reopened(self) -> "Connection":
         """With the settings and the password as they are now."""
         return Connection(self.settings.reloaded(), self.folder, self.now)
+
+
+def _refuse() -> NoReturn:
+    raise MemhouseError("The app has closed.")

@@ -1,6 +1,8 @@
+import pytest
 from textual.events import Key
 
-from memhouse_engine.errors import HouseUnreachable
+from memhouse_engine.bundled.launch import BundledHouse
+from memhouse_engine.errors import HouseUnreachable, MemhouseError
 from memhouse_tui.messages import HouseChanged
 from tests.fixtures import claude_code as claude
 from tests.support.app import using
@@ -67,6 +69,17 @@ async def test_a_house_that_cannot_be_read_is_never_shown_as_empty(instance, tmp
         async with using(Instance(tmp_path / "other", **login | change)) as user:
             await user.sees(said)
             assert "0 sessions" not in user.text
+
+
+async def test_a_job_that_outlives_the_app_does_not_start_the_house_again(bundled):
+    ship_sessions(bundled, [1])
+    async with using(bundled) as user:
+        cached = user.app.connection.cached_house()
+    house = BundledHouse(bundled.settings)
+    house.stop()
+    with pytest.raises(MemhouseError, match="has closed"):
+        cached.catalog()
+    assert not house.running()
 
 
 async def test_an_empty_house_names_the_stores_and_ships_them_on_a_key(instance):
