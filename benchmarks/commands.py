@@ -61,8 +61,11 @@ def written_lines(instance):
         " AND length(JSONExtractString(arguments, 'new_string')) > 200"
         f" ORDER BY cityHash64(ref, seq) LIMIT {RUNS}"
     )
+    # Not in the home itself, where one named `tokenize.py` would be imported by `python -m`.
+    folder = instance.home / "blamed"
+    folder.mkdir()
     for edit in map(json.loads, instance.house.client.column(str, sql)):
-        file = instance.home / Path(edit["file_path"]).name
+        file = folder / Path(edit["file_path"]).name
         file.write_text(edit["new_string"])
         lines = edit["new_string"].split("\n")
         yield f"{file}:{lines.index(max(lines, key=len)) + 1}"

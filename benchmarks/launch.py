@@ -54,7 +54,7 @@ def time_until(instance, shown, *arguments):
     with on_terminal(instance, *arguments) as (_, screen):
         while shown.encode() not in drawn:
             if not select.select([screen], [], [], 30)[0]:
-                screen_text = Text.from_ansi(drawn.decode(errors="replace")).plain
+                screen_text = Text.from_ansi(drawn.decode(errors="replace").replace("\r", "")).plain
                 sys.exit(f"{shown!r} was never drawn. This was: {' '.join(screen_text.split())}")
             drawn += os.read(screen, 1 << 16)
         return time.perf_counter() - began
