@@ -5,13 +5,13 @@ import os
 import pty
 import random
 import re
-import sys
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from benchmarks.measuring import MB, throwaway
+from benchmarks.measuring import MB, peak_memory, throwaway
 from tests.fixtures.exports import chat, encoded, message
 
 
@@ -51,22 +51,27 @@ def write_export(path):
     return count
 
 
-def run(figures, instance, step, *arguments):
-    screen, terminal = pty.openpty()
-    started, drawn = time.monotonic(), b""
-    process = instance.spawn("import", "claude-ai", *arguments, "--json", stderr=terminal)
-    os.close(terminal)
+def all_drawn(screen):
+    drawn = b""
     with suppress(OSError):  # How a terminal reports that its other end has closed.
         while data := os.read(screen, 1 << 16):
             drawn += data
     os.close(screen)
-    report = json.load(process.stdout)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{step} failed: {report}")
+    return drawn
+
+
+def run(figures, instance, step, *arguments):
+    screen, terminal = pty.openpty()
+    started = time.monotonic()
+    process = instance.spawn("import", "claude-ai", *arguments, "--json", stderr=terminal)
+    os.close(terminal)
+    with ThreadPoolExecutor() as pool:
+        drawn = pool.submit(all_drawn, screen)
+        # A child's `ru_maxrss` will not do: it starts at the benchmark's own peak.
+        peak = peak_memory(process)
     figures.add(f"import, {step}", time.monotonic() - started, "s")
-    figures.add(f"import, {step}, progress steps", len(set(re.findall(rb"\d+%", drawn))))
-    return report, usage.ru_maxrss * 1024 / MB
+    figures.add(f"import, {step}, progress steps", len(set(re.findall(rb"\d+%", drawn.result()))))
+    return json.load(process.stdout), peak
 
 
 def measure(figures):
