@@ -327,7 +327,10 @@ def ship(
     only: Collection[str] | None = None,
     on_progress: Callable[[ShipState], object] = lambda _: None,
 ) -> Report:
-    """Run one pass over every store. `Shipper.sweep` explains `full` and `only`."""
+    """Run one pass over every store. `Shipper.sweep` explains `full` and `only`.
+
+    A large backlog starts processes, so a script must call this under `if __name__ == "__main__"`.
+    """
     shipper = Shipper(settings, on_progress)
     try:
         return shipper.sweep(full=full, only=only)
