@@ -68,7 +68,7 @@ def peak_memory(process):
             peak = max(peak, sum(p.memory_info().rss for p in ours))
         time.sleep(0.1)
     if process.returncode:
-        sys.exit(f"{process.args} failed.")
+        sys.exit(f"{process.args} failed. {process.stdout.read() if process.stdout else ''}")
     return peak / MB
 
 
