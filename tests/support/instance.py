@@ -28,6 +28,7 @@ from tests.support import engine
 
 BASE_ENV = {
     "PATH": "/usr/bin:/bin",
+    "PYTHONPATH": str(Path(__file__).parents[2]),  # Child processes run this checkout, whatever is installed.
     "LANG": "C.UTF-8",
     "TZ": "UTC",
     "USER": "ada",
