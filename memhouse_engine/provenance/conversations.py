@@ -12,8 +12,8 @@ from memhouse_engine.house import schema
 from memhouse_engine.house.activity import Turn
 from memhouse_engine.house.house import House
 from memhouse_engine.house.segments import live_rows
-from memhouse_engine.provenance.asks import Ask, ask_of
 from memhouse_engine.provenance.reasons import Reasons, Reply
+from memhouse_engine.query.sessions.asks import Ask, ask_of
 from memhouse_engine.query.sessions.catalog import Catalog
 from memhouse_engine.query.sessions.loader import cut
 from memhouse_engine.query.sessions.part_keys import SETTINGS

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 import pytest
 
 from memhouse_engine.house.activity import Turn
-from memhouse_engine.provenance.asks import ask_of
 from memhouse_engine.provenance.reasons import Reasons, Reply, headline
+from memhouse_engine.query.sessions.asks import ask_of
 
 FINDINGS = """\
 1. **Retry** on timeouts
@@ -54,6 +54,19 @@ def test_a_bare_yes_comes_with_the_question_and_the_earlier_ask():
         "yes please\nIn reply to: Want me to do these?\nEarlier: Review the pool"
     )
     assert ask_after(FINDINGS, "Add tax").text == "Add tax"
+
+
+@pytest.mark.parametrize(
+    ("conclusion", "words", "line"),
+    [
+        (FINDINGS, "do 2 and 3", "do 2 and 3 (in reply to: 2. Close the pool; 3. Log slow queries)"),
+        ("Which driver?\n- asyncpg\n- psycopg", "asyncpg", "asyncpg (in reply to: Which driver?)"),
+        ("See https://example.com/?page=2", "go on", "go on (after: Review the pool)"),
+        (FINDINGS, "/compact", "/compact"),
+    ],
+)
+def test_an_ask_fits_on_a_line_with_what_it_refers_to(conclusion, words, line):
+    assert ask_after(conclusion, words).line == line
 
 
 def test_a_reason_explains_its_own_hunk_and_is_never_narration():

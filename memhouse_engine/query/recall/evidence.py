@@ -17,6 +17,7 @@ from memhouse_engine.house.house import House
 from memhouse_engine.query.recall.question import Question
 from memhouse_engine.query.recall.shortlist import Matches, PartKind, matching_parts
 from memhouse_engine.query.recall.tokenizer import FRAGMENT
+from memhouse_engine.query.sessions.asks import LOOK_BACK, Ask, ask_of
 from memhouse_engine.query.sessions.loader import cut
 from memhouse_engine.query.sessions.part_keys import TEXT_SETTINGS, PartKey, at_places
 from memhouse_engine.query.sessions.session import Family, Key, Session
@@ -46,6 +47,15 @@ class TurnMatch:
     before: "TurnMatch | None" = field(repr=False)
     after: "TurnMatch | None" = field(default=None, repr=False)
     parts: list[PartMatch] = field(default_factory=list)
+
+    @property
+    def ask(self) -> Ask:
+        turns = [self.turn]
+        source = self
+        while source.before and len(turns) <= LOOK_BACK:
+            source = source.before
+            turns.insert(0, source.turn)
+        return ask_of(turns, len(turns) - 1)
 
     @cached_property
     def in_prose(self) -> dict[int, float]:

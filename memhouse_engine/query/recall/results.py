@@ -11,7 +11,6 @@ from memhouse_engine.query.recall.ranker import Passage
 from memhouse_engine.query.search.results import Hit
 from memhouse_engine.query.search.snippets import LENGTH
 from memhouse_engine.query.sessions.catalog import Catalog
-from memhouse_engine.query.sessions.turns import ask_in_context
 
 Why = Literal["words", "both"]
 
@@ -91,6 +90,6 @@ def as_hit(passage: Passage, words: list[str], matches: int) -> RecallHit:
         words=words,
         passage=clean(passage.text)[: len(passage.text)],
         turn=turn.number,
-        ask=ask_in_context(turn, source.before.turn if source.before else None),
+        ask=source.ask.line,
         asked_at=turn.ts,
     )

@@ -5,14 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from memhouse_engine.base.text import one_line
+from memhouse_engine.editors.kit.titles import title_of
 from memhouse_engine.house.activity import Turn
 
-_LOOK_BACK = 4
+ASK_LENGTH = 300
+LOOK_BACK = 4
 """Turns in which to look for what a reply refers to."""
 _MAX_CHOICE = 300
 """Characters. Numbers in a longer prompt are not taken for items."""
 _MAX_REPLY = 60
 """Characters. A longer prompt speaks for itself."""
+_CLOSING_LINES = 5
+"""A reply's question is among so many of its last lines, since choices may follow it."""
 _MAX_ITEM = 240
 _FILLER = re.compile(
     r"yes|yeah|yep|yup|ok|okay|sure|please|pls|do|it|that|this|these|those|them|go|ahead|on|for|with|continue"
@@ -21,6 +25,7 @@ _FILLER = re.compile(
     r"|retry|next|one|option|thanks|you|can|we|agreed?|approved?|so|then|rest|remaining|\d+|\w"
 )
 _AGREES = re.compile(r"(?i)\W*(?:yes|yeah|yep|sure|ok(?:ay)?|go ahead|agreed|sounds good)\b")
+_ASKS = re.compile(r"\?[*_]*(?:\s|$)|？")
 _LABEL = r"(?:\d{1,2}|(?-i:[A-F]))"
 _CHOICE = re.compile(
     r"(?i)(?:^|[,;.] |#|\b(?:do|fix|address|implement|apply|try|take|use|pick|with|for|only|just|also|and"
@@ -55,18 +60,33 @@ class Ask:
             [self.words, *self.chosen, *(f"{label}: {text}" for label, text in notes.items() if text)]
         )
 
+    @property
+    def line(self) -> str:
+        """The prompt on one line, with the nearest thing that it refers to."""
+        words = title_of(self.words, ASK_LENGTH)
+        if referent := "; ".join(self.chosen) or self.offer:
+            return f"{words} (in reply to: {one_line(referent, ASK_LENGTH // 2)})"
+        return f"{words} (after: {title_of(self.earlier, ASK_LENGTH // 2)})" if self.earlier else words
+
 
 def ask_of(turns: Sequence[Turn], index: int) -> Ask:
     ask = Ask(re.sub(r"\r\n?", "\n", turns[index].ask))
-    before = turns[max(index - _LOOK_BACK, 0) : index][::-1]
+    if not ask.words or ask.words.startswith(("/", "<")):
+        return ask
+    before = turns[max(index - LOOK_BACK, 0) : index][::-1]
     if len(ask.words) <= _MAX_CHOICE:
         ask.chosen = next(filter(None, (_chosen(ask.words, turn.conclusion) for turn in before)), [])
     if ask.chosen or _is_follow_up(ask.words) or (_AGREES.match(ask.words) and len(ask.words) <= _MAX_REPLY):
         ask.earlier = next(
             (turn.ask for turn in before if not turn.chatter and not _is_follow_up(turn.ask)), ""
         )
-    if before and not ask.chosen and (ask.earlier or _AGREES.match(ask.words)):
-        ask.offer = _last_question(before[0].conclusion)
+    closing = [line for line in before[0].conclusion.splitlines() if line.strip()] if before else []
+    closing = closing[-_CLOSING_LINES:]
+    if not ask.chosen and (ask.earlier or _AGREES.match(ask.words) or _picks_from(closing, ask.words)):
+        questions = (
+            one_line(line.replace("**", ""), _MAX_ITEM) for line in closing[::-1] if _ASKS.search(line)
+        )
+        ask.offer = next(questions, "")
     return ask
 
 
@@ -76,9 +96,12 @@ def _is_follow_up(words: str) -> bool:
     return len(words) <= 4 or all(map(_FILLER.fullmatch, re.findall(r"[\w']+", words.lower())))
 
 
-def _last_question(reply: str) -> str:
-    last = reply.strip().rpartition("\n")[2].strip("*_ ")
-    return one_line(last, _MAX_ITEM) if "?" in last else ""
+def _picks_from(lines: list[str], words: str) -> bool:
+    """Say whether a prompt is one word, or only repeats words of these lines, as "the Postgres one" does."""
+    offered = " ".join(lines).lower()
+    said = re.findall(r"[\w']+", words[: _MAX_REPLY + 1].lower())
+    is_echo = all(_FILLER.fullmatch(word) or word in offered for word in said)
+    return len(words) <= _MAX_REPLY and (is_echo or len(words.split()) == 1)
 
 
 def _chosen(words: str, reply: str) -> list[str]:
