@@ -16,7 +16,8 @@ from pathlib import Path
 import psutil
 
 from benchmarks.soak.stores import EDITORS
-from memhouse_engine.base.processes import Singleton, last_output_line, wait_until
+from memhouse_engine.base.processes import last_output_line, wait_until
+from memhouse_engine.base.roles import Singleton
 from memhouse_engine.bundled.folder import HouseFolder
 from memhouse_engine.bundled.gate_process import GateFolder
 from memhouse_engine.house import schema

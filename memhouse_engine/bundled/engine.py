@@ -4,7 +4,8 @@ import os
 import tempfile
 from pathlib import Path
 
-from memhouse_engine.base.processes import Singleton, die_with_parent
+from memhouse_engine.base.processes import die_with_parent
+from memhouse_engine.base.roles import Singleton
 
 # The second statement never ends, which is what keeps the listener open.
 BOOT = (

@@ -10,7 +10,7 @@ import msgspec
 
 from memhouse_engine.base.files import write_private
 from memhouse_engine.base.generated_secrets import new_secret
-from memhouse_engine.base.processes import Singleton
+from memhouse_engine.base.roles import Singleton
 from memhouse_engine.errors import FREE_SPACE, DiskFull, MemhouseError
 from memhouse_engine.house.client import Endpoint
 from memhouse_engine.house.plan import RESERVED

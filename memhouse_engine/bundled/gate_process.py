@@ -12,7 +12,8 @@ from pathlib import Path
 import msgspec
 
 from memhouse_engine.base.files import load_state, save_state, write_private
-from memhouse_engine.base.processes import Singleton, last_output_line, python_module, spawn
+from memhouse_engine.base.processes import last_output_line, python_module, spawn
+from memhouse_engine.base.roles import Singleton
 from memhouse_engine.bundled.folder import HouseFolder
 from memhouse_engine.errors import MemhouseError
 from memhouse_engine.house.client import is_loopback

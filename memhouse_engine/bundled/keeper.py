@@ -19,11 +19,11 @@ from memhouse_engine.base.processes import last_output_line, python_module, spaw
 from memhouse_engine.base.roles import daemon_role, pass_role
 from memhouse_engine.bundled import config, data_parts, migration_process
 from memhouse_engine.bundled.access_requests import RequestHandler
+from memhouse_engine.bundled.config import users_xml
 from memhouse_engine.bundled.folder import HouseFolder, Running
 from memhouse_engine.bundled.gate_process import GateFolder, tended
 from memhouse_engine.bundled.merges import MergePause
 from memhouse_engine.bundled.roster import Roster
-from memhouse_engine.bundled.users import users_xml
 from memhouse_engine.errors import HouseError, MemhouseError, from_system
 from memhouse_engine.house import damage, schema
 from memhouse_engine.house.client import Client, Endpoint

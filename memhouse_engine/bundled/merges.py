@@ -8,8 +8,7 @@ import logging
 import time
 from dataclasses import dataclass
 
-from memhouse_engine.base.processes import Singleton
-from memhouse_engine.base.roles import SHIPPING
+from memhouse_engine.base.roles import SHIPPING, Singleton
 from memhouse_engine.errors import MemhouseError
 from memhouse_engine.house.client import Client
 

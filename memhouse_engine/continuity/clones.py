@@ -6,8 +6,7 @@ from glob import escape
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from memhouse_engine.base.projects import repository
-from memhouse_engine.base.repositories import identities_of, is_known, normalized_path
+from memhouse_engine.base.repositories import identities_of, is_known, normalized_path, repository
 from memhouse_engine.house import schema
 from memhouse_engine.house.house import House
 from memhouse_engine.query.sessions.repository_scope import repository_scope

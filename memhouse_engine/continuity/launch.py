@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NoReturn
 
-from memhouse_engine.base.programs import output
+from memhouse_engine.base.processes import output
 from memhouse_engine.base.text import clean
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from memhouse_engine.base.mentions import escaped_mention
+from memhouse_engine.base.quoting import escaped_mention
 from memhouse_engine.editors.families.gemini_chats import chat_sources, derive_chats
 from memhouse_engine.editors.kit.capture import Capture
 from memhouse_engine.editors.kit.editor import Command, Editor, StartCommand

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from memhouse_engine.base.mentions import escaped_mention
+from memhouse_engine.base.quoting import escaped_mention
 from memhouse_engine.editors.families.gemini import (
     Part,
     add_prompt,

@@ -9,7 +9,7 @@ import msgspec
 
 from memhouse_engine.base.compression import zstd
 from memhouse_engine.base.problems import SourceError
-from memhouse_engine.base.projects import project_name
+from memhouse_engine.base.repositories import project_name
 from memhouse_engine.editors.kit import sqlite
 from memhouse_engine.editors.kit.billing import billed_model
 from memhouse_engine.editors.kit.capture import DOCUMENT_LIMIT, Capture

@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 
-from memhouse_engine.base.processes import Singleton
+from memhouse_engine.base.roles import Singleton
 from memhouse_engine.errors import MemhouseError, UsageError
 from memhouse_engine.house.house import House
 from memhouse_engine.imports.export import Export

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from memhouse_engine.base.projects import by_layout, project_name
-from memhouse_engine.base.repositories import is_known
+from memhouse_engine.base.repositories import by_layout, is_known, project_name
 from memhouse_engine.base.text import one_line
 from memhouse_engine.editors.kit.capture import WRONG_SHAPE, Capture
 from memhouse_engine.editors.kit.transcript import Facts, Transcript

@@ -8,8 +8,13 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from memhouse_engine.base.projects import by_layout, repository
-from memhouse_engine.base.repositories import folder_identity, identity_of, normalized_path
+from memhouse_engine.base.repositories import (
+    by_layout,
+    folder_identity,
+    identity_of,
+    normalized_path,
+    repository,
+)
 from memhouse_engine.editors.kit.edits.arguments import commands_of
 from memhouse_engine.editors.kit.edits.diffs import located
 from memhouse_engine.house.archive import Checkout, Manifest

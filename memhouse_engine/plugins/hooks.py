@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from memhouse_engine.base.mentions import without_mentions
+from memhouse_engine.base.quoting import without_mentions
 
 SECONDS = 10
 """Time limit of the hook. It is long enough to start a bundled house that has stopped."""

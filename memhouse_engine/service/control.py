@@ -2,8 +2,7 @@
 
 from contextlib import suppress
 
-from memhouse_engine.base.processes import wait_until
-from memhouse_engine.base.programs import ProgramFailed
+from memhouse_engine.base.processes import ProgramFailed, wait_until
 from memhouse_engine.base.roles import app_shipper_role, daemon_role, warm_role
 from memhouse_engine.bundled.launch import BundledHouse
 from memhouse_engine.errors import MemhouseError

@@ -6,8 +6,7 @@ import re
 import sys
 from collections.abc import Mapping
 
-from memhouse_engine.base.processes import python_module
-from memhouse_engine.base.programs import ProgramFailed, output
+from memhouse_engine.base.processes import ProgramFailed, output, python_module
 from memhouse_engine.connect.credentials import member_password
 from memhouse_engine.errors import MemhouseError
 from memhouse_engine.settings import PREFIX, Settings

@@ -3,8 +3,7 @@
 import sys
 from contextlib import suppress
 
-from memhouse_engine.base.processes import AlreadyRunning
-from memhouse_engine.base.roles import launcher_role
+from memhouse_engine.base.roles import AlreadyRunning, launcher_role
 from memhouse_engine.connect.connection import open_house
 from memhouse_engine.errors import MemhouseError
 from memhouse_engine.house.house import NotSetUp

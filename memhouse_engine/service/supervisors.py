@@ -13,8 +13,7 @@ from pathlib import Path
 from xml.parsers.expat import ExpatError
 
 from memhouse_engine.base.files import write_private
-from memhouse_engine.base.processes import wait_until
-from memhouse_engine.base.programs import ProgramFailed, output
+from memhouse_engine.base.processes import ProgramFailed, output, wait_until
 from memhouse_engine.errors import MemhouseError
 from memhouse_engine.settings import Settings
 from memhouse_engine.ship.daemon import RESTART_CODE

@@ -9,8 +9,7 @@ from memhouse_engine import __version__
 from memhouse_engine.base.faults import log_file
 from memhouse_engine.base.files import load_state, save_state
 from memhouse_engine.base.problems import Problem
-from memhouse_engine.base.processes import AlreadyRunning
-from memhouse_engine.base.roles import daemon_role, pass_role
+from memhouse_engine.base.roles import AlreadyRunning, daemon_role, pass_role
 from memhouse_engine.errors import MemhouseError
 
 BACKLOG_SOURCES = 5

@@ -12,7 +12,7 @@ import msgspec
 from xxhash import xxh3_64_digest, xxh3_64_hexdigest
 
 import memhouse_engine
-from memhouse_engine.base.processes import Singleton
+from memhouse_engine.base.roles import Singleton
 from memhouse_engine.settings import Settings
 
 PACKAGE = Path(memhouse_engine.__file__).parent

@@ -7,8 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 import msgspec
 
 from memhouse_engine.base.faults import explained
-from memhouse_engine.base.processes import Singleton
-from memhouse_engine.base.roles import is_shipper_running
+from memhouse_engine.base.roles import Singleton, is_shipper_running
 from memhouse_engine.base.text import one_line
 from memhouse_engine.connect.connection import open_house
 from memhouse_engine.errors import MemhouseError

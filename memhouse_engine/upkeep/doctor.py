@@ -35,7 +35,7 @@ from memhouse_engine.status import CHECK_SECONDS, Discovery, discover, holdings
 from memhouse_engine.status.damage import Damage, find_damage
 from memhouse_engine.status.hosts import Host, hosts
 from memhouse_engine.teams.administrators import access_faults
-from memhouse_engine.upkeep.outdated import outdated_sessions
+from memhouse_engine.upkeep.rederive import outdated_sessions
 
 MB = 1 << 20
 LOW_DISK = 2000 * MB

@@ -2,8 +2,10 @@
 
 from collections.abc import Collection
 
+from memhouse_engine import imports
 from memhouse_engine.base.roles import pass_role
-from memhouse_engine.editors import canonical, editor
+from memhouse_engine.editors import REGISTRY, canonical, editor
+from memhouse_engine.house import schema
 from memhouse_engine.house.house import House
 from memhouse_engine.imports.readers import archived_reader
 from memhouse_engine.ingest.rederivation import (
@@ -39,3 +41,19 @@ def _of_editor(name: str, sources: set[str]) -> set[str]:
     if name and not chosen:
         editor(name)  # Refuses a name that is mistyped.
     return chosen
+
+
+def outdated_sessions(house: House) -> dict[str, int]:
+    """By editor, how many of the member's sessions `rederive` would read with a newer reader."""
+    sql = (
+        "SELECT editor, imported_as, oldest, count() FROM"
+        " (SELECT editor, if(batch = '', '', root) AS imported_as, min(reader) AS oldest"
+        f" FROM {house.table(schema.SESSIONS)} FINAL GROUP BY editor, imported_as, family)"
+        " GROUP BY editor, imported_as, oldest ORDER BY editor"
+    )
+    counts: dict[str, int] = {}
+    for name, format, revision, sessions in house.client.rows(tuple[str, str, int, int], sql):
+        known = format in imports.FORMATS if format else name in REGISTRY
+        if known and revision < (imports.reader(format) if format else editor(name)).revision:
+            counts[name] = counts.get(name, 0) + sessions
+    return counts

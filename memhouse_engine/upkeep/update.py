@@ -10,8 +10,7 @@ from packaging.version import Version
 
 from memhouse_engine import __version__
 from memhouse_engine.base.git import Git
-from memhouse_engine.base.processes import python_module
-from memhouse_engine.base.programs import output
+from memhouse_engine.base.processes import output, python_module
 from memhouse_engine.errors import MemhouseError
 from memhouse_engine.settings import Settings
 from memhouse_engine.ship.upgrade import startup_error, update_role

@@ -28,7 +28,7 @@ def blame(target: str, filters: tuple[str, ...], limit: int, scope: "Scope") -> 
     TARGET is PATH:LINE, PATH:FIRST-LAST, PATH, a commit as git names it, or a range A..B.
     FILTERS are those of `search`, and choose the sessions to consider.
     """
-    from memhouse_engine.base.projects import repository
+    from memhouse_engine.base.repositories import repository
     from memhouse_engine.provenance.blame import targets
     from memhouse_engine.query.request import Request
 

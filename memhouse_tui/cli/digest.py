@@ -22,7 +22,7 @@ def digest(filters: tuple[str, ...], scope: "Scope", **named: str | None) -> Non
 
     Without --since, the period is seven days. FILTERS are those of `search`, such as project:shop.
     """
-    from memhouse_engine.base.projects import repository
+    from memhouse_engine.base.repositories import repository
     from memhouse_engine.provenance.digest import digest
     from memhouse_engine.query.request import Request
 

@@ -27,7 +27,7 @@ def review(target: str, markdown: bool, scope: "Scope") -> None:
     RANGE is A..B, a commit, a merge, a squash or a branch. Without one, it is this branch against its base,
     with uncommitted work.
     """
-    from memhouse_engine.base.projects import repository
+    from memhouse_engine.base.repositories import repository
     from memhouse_engine.provenance.review import reviewer
     from memhouse_engine.provenance.review.json_output import review_facts
     from memhouse_engine.query.request import Request

@@ -35,7 +35,7 @@ def stats(
 
     FILTERS are the words and filters of `search`, such as project:shop or model:opus.
     """
-    from memhouse_engine.base.projects import repository
+    from memhouse_engine.base.repositories import repository
     from memhouse_engine.usage import prices
     from memhouse_engine.usage.groupings import check
     from memhouse_engine.usage.stats import stats

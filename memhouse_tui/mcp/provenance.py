@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from memhouse_engine.base.projects import repository
 from memhouse_engine.base.quoting import PREFACE, quoted, value
+from memhouse_engine.base.repositories import repository
 from memhouse_engine.base.text import one_line
 from memhouse_engine.provenance.blame import targets
 from memhouse_engine.provenance.blame.authors import Author, Blame, written_spans

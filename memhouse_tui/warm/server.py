@@ -9,8 +9,7 @@ from pathlib import Path
 
 from memhouse_engine.base.files import private_folder
 from memhouse_engine.base.home import WARM_FOLDER
-from memhouse_engine.base.processes import AlreadyRunning
-from memhouse_engine.base.roles import warm_role
+from memhouse_engine.base.roles import AlreadyRunning, warm_role
 from memhouse_engine.settings import Settings
 from memhouse_tui.warm import wire
 

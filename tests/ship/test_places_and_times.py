@@ -2,7 +2,7 @@
 
 import pytest
 
-from memhouse_engine.base.projects import project_name, repository
+from memhouse_engine.base.repositories import project_name, repository
 from memhouse_engine.house.archive import Checkout
 from memhouse_engine.ingest import locations
 from memhouse_engine.upkeep.rederive import rederive

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from memhouse_engine.bundled.xml_tree import as_xml
+from memhouse_engine.bundled.config import as_xml
 
 NOBODY = "stand_in_nobody"
 """A user that is always there, to be named in place of one that the engine has not loaded yet."""

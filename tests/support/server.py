@@ -18,8 +18,8 @@ from xml.etree import ElementTree
 from memhouse_engine.base.files import write_private
 from memhouse_engine.base.processes import python_module, spawn, wait_until
 from memhouse_engine.bundled import config
+from memhouse_engine.bundled.config import users_xml
 from memhouse_engine.bundled.folder import ADMIN, Identity
-from memhouse_engine.bundled.users import users_xml
 from memhouse_engine.house.client import Client, Endpoint
 from tests.support.instance import BASE_ENV
 

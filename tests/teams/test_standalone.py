@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from memhouse_engine.bundled.config import users_xml
 from memhouse_engine.bundled.folder import Identity
-from memhouse_engine.bundled.users import users_xml
 from memhouse_engine.errors import HouseError, MemhouseError
 from memhouse_engine.house import plan, schema
 from memhouse_engine.house.plan import Account, Share

@@ -6,7 +6,7 @@ from dataclasses import replace
 from memhouse_engine.editors import REGISTRY, editor
 from memhouse_engine.house import schema
 from memhouse_engine.imports import claude_ai
-from memhouse_engine.upkeep.outdated import outdated_sessions
+from memhouse_engine.upkeep.rederive import outdated_sessions
 from tests.fixtures import goose
 from tests.fixtures.claude_code import FIRST, SECOND, USAGE, append, build, path, user
 from tests.fixtures.exports import rich_chat, unpacked

@@ -7,8 +7,7 @@ from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
 
-from memhouse_engine.base.projects import by_layout
-from memhouse_engine.base.repositories import COMMIT, is_known, normalized_path
+from memhouse_engine.base.repositories import COMMIT, by_layout, is_known, normalized_path
 from memhouse_engine.house.house import House
 from memhouse_engine.query.changes.records import Edit
 from memhouse_engine.query.sessions.repository_scope import RepositoryScope, repository_scope

@@ -14,8 +14,14 @@ from xxhash import xxh64_intdigest
 
 from memhouse_engine.base.files import load_state, save_state
 from memhouse_engine.base.git import Git, GitError
-from memhouse_engine.base.projects import repository
-from memhouse_engine.base.repositories import COMMIT, FOLDER, folder_identity, identities_of, is_known
+from memhouse_engine.base.repositories import (
+    COMMIT,
+    FOLDER,
+    folder_identity,
+    identities_of,
+    is_known,
+    repository,
+)
 from memhouse_engine.house import schema
 from memhouse_engine.house.house import House
 from memhouse_engine.house.scope import literal

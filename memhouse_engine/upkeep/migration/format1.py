@@ -7,8 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from memhouse_engine.base.projects import by_layout
-from memhouse_engine.base.repositories import folder_identity, normalized_path
+from memhouse_engine.base.repositories import by_layout, folder_identity, normalized_path
 from memhouse_engine.bundled.folder import HouseFolder
 from memhouse_engine.bundled.roster import Roster
 from memhouse_engine.errors import MemhouseError

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.content import Content
 
-from memhouse_engine.base.projects import project_name, repository
+from memhouse_engine.base.repositories import project_name, repository
 from memhouse_engine.base.timespan import age
 from memhouse_engine.query.request import Request
 from memhouse_engine.query.search.results import Hit, Results
