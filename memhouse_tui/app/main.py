@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 from rich.text import Text
 from textual import events, on
+from textual.actions import SkipAction
 from textual.app import App, ComposeResult
 from textual.binding import BindingType
 from textual.content import Content
@@ -42,13 +43,10 @@ class MemhouseApp(App[Departure], inherit_bindings=False):
     BINDINGS: ClassVar[list[BindingType]] = [
         bind("app.next_pane", "ctrl+n", "Go to the next pane", "pane"),
         *(
-            bind(f"pane.{name.lower()}", f"f{number}", f"{name}: {about}", action=f"pane({name!r})")
-            for number, (name, (_, about)) in enumerate(PANES.items(), 2)
+            bind(f"pane.{name.lower()}", key, f"{name}: {about}", action=f"pane({name!r})", priority=True)
+            for name, (key, _, about) in PANES.items()
         ),
         bind("app.ship", "ctrl+g", "Look for new sessions and ship them now"),
-        bind(
-            "app.review", "ctrl+d", "Review: this branch's diff, with the reason for each hunk", priority=True
-        ),
         bind("app.blame", "f10", "Blame: which session wrote a file, line or commit"),
         bind("app.digest", "f11", "Digest: what you did since Monday"),
         bind("app.findings", "f12", "Scan the house for secrets"),
@@ -99,7 +97,7 @@ class MemhouseApp(App[Departure], inherit_bindings=False):
         while len(self.screen_stack) > 1:
             await self.pop_screen()
         if name not in self.panes:
-            module, _, kind = PANES[name][0].rpartition(".")
+            module, _, kind = PANES[name][1].rpartition(".")
             self.panes[name] = getattr(import_module(f"memhouse_tui.app.panes.{module}"), kind)()
             await self.mount(self.panes[name], after=self.tabs)
         self.tabs.current = name
@@ -169,6 +167,8 @@ class MemhouseApp(App[Departure], inherit_bindings=False):
         event.input.call_after_refresh(show_cursor, event.input)
 
     async def action_pane(self, name: str) -> None:
+        if self.screen.is_modal:
+            raise SkipAction
         await self.show_pane(name)
 
     async def action_next_pane(self) -> None:
@@ -185,12 +185,6 @@ class MemhouseApp(App[Departure], inherit_bindings=False):
 
     def action_ship(self) -> None:
         self.shipping.restart(announce=True)
-
-    def action_review(self) -> None:
-        from memhouse_tui.app.screens.review import ReviewScreen
-
-        if not isinstance(self.screen, ReviewScreen):
-            self.push_screen(ReviewScreen())
 
     def action_blame(self) -> None:
         from memhouse_tui.app.screens.blame import ask_what_to_blame

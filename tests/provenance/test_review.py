@@ -196,7 +196,7 @@ async def test_the_pane_goes_from_look_to_look_and_into_the_conversation(world):
         assert "replaces: “Keep the timeout" in user.text and "+CHECKOUT_TIMEOUT_SECONDS = 120" in user.text
         await user.press("n", "n", "n")
         assert "failed: pytest" in user.text
-        await user.press("n")
+        await user.press("f2", "ctrl+d", "n")
         await user.sees("No further hunk needs a look.")
         await user.press("enter")
         await user.sees("│ +def sales_tax(order):")

@@ -14,13 +14,13 @@ class Pane(Vertical):
     """One tab of the app.
 
     To add a pane:
-    1. Subclass this in a module of `panes/`, and add a line to `PANES`. Its key is the next of F2 to F8.
+    1. Subclass this in a module of `panes/`, and add a line to `PANES`.
     2. Build it in `compose`, from the shared classes in app.tcss, `widgets.table.Table` and
        `widgets.notice.Notice`. Rules of its own go in `DEFAULT_CSS`. Stored text goes through `look.safe`
        or `look.line`.
     3. Fetch in `reload`: `self.jobs.run("load", lambda: work(self.connection.house()), self.show)`.
     4. Declare keys with `keys.bind`; the footer, the help and the palette pick them up. Ctrl+N, Ctrl+P,
-       Ctrl+C and the F keys are the app's.
+       Ctrl+C, Ctrl+D and the F keys are the app's.
     5. Ask with `screens.dialogs` (`Confirm`, `Picker`, or a `Dialog` of your own), tell with `self.notify`,
        copy with `shell(self).copy`, and reach other panes with `messages`.
     6. Test it with `tests.support.app`, and add a scene to tests/app/scenes.py: that is both its

@@ -59,6 +59,8 @@ class ReviewedDiff(ScrollView, can_focus=False):
         """None are shown with the summary."""
         self.current: Hunk | None = None
         self._rows: list[_Row] = []
+        self._width = 0
+        """The rows are wrapped to it."""
 
     def show(self, review: Review, hunks: Sequence[Hunk], current: Hunk | None = None) -> None:
         self.review = review
@@ -69,8 +71,16 @@ class ReviewedDiff(ScrollView, can_focus=False):
         top = next(rows, 0) if current else 0
         self.scroll_to(y=max(top - 1, 0), animate=False, immediate=True, force=True)
 
+    def refill(self, review: Review, hunks: Sequence[Hunk]) -> None:
+        """Show a newer reading of the same file or commit, from the same row."""
+        place = self.hunks.index(self.current) if self.current in self.hunks else 0
+        self.review = review
+        self.hunks = hunks
+        self.current = hunks[min(place, len(hunks) - 1)] if hunks else None
+        self._lay_out()
+
     def on_resize(self) -> None:
-        if self.review:
+        if self.review and self.size.width not in (0, self._width):
             self.show(self.review, self.hunks, self.current)
 
     def page(self, direction: int) -> None:
@@ -85,6 +95,7 @@ class ReviewedDiff(ScrollView, can_focus=False):
 
     def _lay_out(self) -> None:
         assert self.review
+        self._width = self.size.width
         self._rows = list(self._diff(self.review) if self.hunks else self._summary(self.review))
         # Room below, so that the last hunk too can stand at the top.
         last = self.hunks[-1] if self.hunks else None

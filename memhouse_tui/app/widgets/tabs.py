@@ -22,18 +22,21 @@ class Tabs(Widget):
     def render(self) -> Content:
         width = self.size.width - 1
         state = self.state or (Content(),)
-        layouts = [(self._names(keys=True), state[0]), *((self._names(keys=False), way) for way in state)]
+        plain = [self._names(keys=False, gap=gap) for gap in (" ", "")]
+        layouts = [(self._names(keys=True), state[0]), *((names, way) for way in state for names in plain)]
         fitting = (pair for pair in layouts if pair[0].cell_length + pair[1].cell_length < width)
-        names, way = next(fitting, (self._tab(self.current, ""), state[-1]))
+        names, way = next(fitting, (self._tab(self.current, "", ""), state[-1]))
         return names + " " * (width - names.cell_length - way.cell_length) + way
 
-    def _names(self, *, keys: bool) -> Content:
-        tabs = (self._tab(name, key_for(self.screen, f"pane.{name.lower()}") * keys) for name in self._panes)
+    def _names(self, *, keys: bool, gap: str = " ") -> Content:
+        tabs = (
+            self._tab(name, key_for(self.screen, f"pane.{name.lower()}") * keys, gap) for name in self._panes
+        )
         return Content().join(tabs)
 
-    def _tab(self, name: str, key: str) -> Content:
+    def _tab(self, name: str, key: str, gap: str) -> Content:
         key = f" {key}" if key else ""
         if name == self.current:
             return Content.styled(f"{key} {name} ", "bold reverse $primary")
         click = Style.from_meta({"@click": f"app.pane({name!r})"})
-        return Content.assemble((key, "dim"), f" {name} ").stylize(click)
+        return Content.assemble((key, "dim"), f" {name}{gap}").stylize(click)
