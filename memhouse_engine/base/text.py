@@ -12,8 +12,11 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 
 def without_escapes(text: str) -> str:
-    """Drop escape sequences whole, and show any control character but a tab or line end as U+FFFD."""
-    text = _SEQUENCE.sub("", text.replace("\r\n", "\n"))
+    """Drop escape sequences whole, and show any control character but a tab or line end as U+FFFD.
+
+    A carriage return ends a line, as it does in what a terminal pastes.
+    """
+    text = _SEQUENCE.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
     return _CONTROL.sub("\ufffd", text)
 
 

@@ -56,26 +56,43 @@ def show(ref: str, version: int | None, seq: int | None, turn: str | None, prose
 
 @command()
 @click.argument("ref")
-@click.option("--format", "form", type=click.Choice(["md", "json", "raw"]), help="[default: md]")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["md", "html", "json", "raw"]),
+    help="[default: md, or html if --out ends in .html]",
+)
 @click.option("--out", type=click.Path(path_type=Path), help="A new file, or a folder to write into.")
 @click.option(
     "--turns", metavar="RANGE", help="Only these turns, counted by prompt from 1: 3, 3-7, 3- or -7."
 )
 @click.option("--no-tools", is_flag=True, help="Leave out tool calls and their results.")
 @click.option("--no-thinking", is_flag=True, help="Leave out the model's thinking.")
+@click.option("--prose", is_flag=True, help="Only what the user and the agent said.")
 def export(
-    ref: str, form: str | None, out: Path | None, turns: str | None, no_tools: bool, no_thinking: bool
+    ref: str,
+    form: str | None,
+    out: Path | None,
+    turns: str | None,
+    no_tools: bool,
+    no_thinking: bool,
+    prose: bool,
 ) -> None:
-    """Write a session as Markdown, JSON or its original files.
+    """Write a session as Markdown, a web page, JSON or its original files.
 
-    Raw is the editor's own bytes, with secrets masked: the transcript alone, or every file of the
-    session if --out is a folder.
+    The page is one file that works offline. Raw is the editor's own bytes, with secrets masked: the
+    transcript alone, or every file of the session if --out is a folder.
     """
     from memhouse_engine.query import export
     from memhouse_engine.query.json_output import ExportFacts
     from memhouse_engine.query.sessions.part_selection import Selection, Turns
 
-    chosen = Selection(None if turns is None else Turns.parse(turns), not no_tools, not no_thinking)
+    wanted = None if turns is None else Turns.parse(turns)
+    chosen = Selection(
+        wanted, tools=not (no_tools or prose), thinking=not (no_thinking or prose), notes=not prose
+    )
+    if not form and out and out.suffix.lower() in (".html", ".htm"):
+        form = "html"
     form = form or ("json" if wants_json() and not out else "md")
     opened = cached_house()
     catalog = opened.catalog_for(ref)

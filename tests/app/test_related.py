@@ -48,9 +48,9 @@ async def test_a_question_that_no_session_has_whole_names_the_missing_word(shipp
 
 async def test_a_pasted_error_of_many_lines_is_taken_whole(shipped):
     async with using(shipped) as user:
-        user.app.post_message(Paste("at frame\n" * 300 + "cannot rename invoice table"))
+        user.app.post_message(Paste("at frame\r" * 300 + "cannot rename invoice table"))
         await user.sees("1 answer")
-        assert ASKED["other"] in user.text and "webhook" not in user.text
+        assert ASKED["other"] in user.text and "webhook" not in user.text and "�" not in user.text
 
 
 async def test_the_reader_offers_sessions_like_this_one(shipped):

@@ -44,8 +44,11 @@ async def test_new_sessions_and_an_outage_do_not_move_the_selection(instance, mo
     def away(*_):
         raise HouseUnreachable("The house does not answer.")
 
-    ship_sessions(instance, range(3))
+    ship_sessions(instance, range(2))
     async with using(instance) as user:
+        ship_sessions(instance, [2])
+        user.app.post_message(HouseChanged())
+        await user.until(lambda: "Errand 2 " in selected(user))  # It stays at the top until it is moved.
         await user.press("down")
         ship_sessions(instance, [9])
         await user.sees("4 sessions")

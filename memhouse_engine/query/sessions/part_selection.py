@@ -39,7 +39,7 @@ class Selection:
     tools: bool = True
     thinking: bool = True
     notes: bool = True
-    """What the editor itself put into the conversation."""
+    """What the editor itself put into the conversation: notices and the summaries of compactions."""
     around: int | None = None
     """A `seq`, to choose that part, the prompt of its turn, and its `NEARBY` neighbours there."""
 
@@ -55,7 +55,7 @@ class Selection:
             return True
         if part.kind in TOOL_KINDS:
             return self.tools
-        if part.role == "system" and part.kind == "text":
+        if part.role == "system":
             return self.notes
         return self.thinking or part.kind != "reasoning"
 

@@ -1,5 +1,6 @@
 """Reading a session's parts: a window of them, all of them, or the ones that match."""
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
@@ -21,6 +22,7 @@ PAGE = 2000
 SCAN_PARTS = 12_000
 """Reading this many parts is quicker than one scan of the index's dictionary."""
 _NO_END = 1 << 32
+_TARGET = re.compile(r"^(?:commands?|cmd|pattern|query|url|file_?path|path|description): (.+)", re.M | re.I)
 
 
 class StoredPart(msgspec.Struct, gc=False):
@@ -38,6 +40,16 @@ class StoredPart(msgspec.Struct, gc=False):
     """A fork repeats it from the session that it came from."""
     size: int
     """Of the whole text, in bytes, even when `text` is clipped."""
+
+
+def is_message(part: StoredPart) -> bool:
+    return part.kind == "text" and part.role != "system"
+
+
+def call_target(text: str) -> str:
+    """Pick from a call's text the argument that says most, such as its command or path."""
+    named = _TARGET.search(text)
+    return named[1] if named else text
 
 
 def window(

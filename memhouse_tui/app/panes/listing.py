@@ -200,6 +200,7 @@ class ListingPane(Pane):
 
     def with_hit(self, act: Callable[[Hit], object]) -> None:
         if entry := self.sessions.selected:
+            self.sessions.is_chosen = True
             act(entry.hit)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:

@@ -48,6 +48,7 @@ keeps what someone shares with you out of your searches.
         self.others: list[str] | None = None
 
     def lists(self) -> ComposeResult:
+        yield Static(id="alone", classes="section")
         yield Static("Who reads mine", classes="heading")
         yield self.given
         yield Static(id="none-given", classes="muted")
@@ -70,13 +71,19 @@ keeps what someone shares with you out of your searches.
         self.received.fill((s, (s.owner, s.extent)) for s in received)
         self.given.display = bool(given)
         self.received.display = bool(received)
-        self.query_one("#none-received").display = not received
+        alone = others == [] and not given and not received
+        self.query(".heading").set(display=not alone)
+        self.query_one("#none-received").display = not received and not alone
+        explanation = self.query_one("#alone", Static)
+        explanation.display = alone
+        invite = key_for(self.screen, "pane.invites")
+        explanation.update(
+            safe(f"Only you read your sessions. To share some, first invite a teammate: {invite}.")
+        )
         next_step = f"{key_for(self.screen, 'sharing.new')} shares some or all of your sessions."
-        if others == []:
-            next_step = f"You are the only member: {key_for(self.screen, 'pane.invites')} invites another."
         hint = self.query_one("#none-given", Static)
         hint.update(safe(f"Nobody. {next_step}"))
-        hint.display = not given
+        hint.display = not given and not alone
         if any(share.paused for share in given):
             confirm = key_for(self.screen, "sharing.open")
             hint.update(safe(f"A paused share gives nothing until {confirm} confirms it.", "$warning"))

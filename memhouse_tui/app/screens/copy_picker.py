@@ -9,6 +9,7 @@ from textual.screen import Screen
 
 from memhouse_engine.base.text import plural
 from memhouse_engine.house.house import House
+from memhouse_engine.query.changes.diff_text import diff_text
 from memhouse_engine.query.changes.window import commands_at, edits_in
 from memhouse_engine.query.sessions.parts import window
 from memhouse_engine.query.sessions.session import Session
@@ -16,7 +17,6 @@ from memhouse_tui.app.jobs import Jobs
 from memhouse_tui.app.screens.dialogs import Picker
 from memhouse_tui.app.shell import shell
 from memhouse_tui.app.theme import line
-from memhouse_tui.app.widgets.transcript.diffs import diff_text
 
 _SHELLS = ("sh", "bash", "zsh", "fish", "shell", "console", "shell-session")
 _COMPOUND = re.compile(r"<<|^\s*(if|for|while|case)\b|[{(]\s*$", re.MULTILINE)

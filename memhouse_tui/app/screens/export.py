@@ -1,4 +1,4 @@
-"""The dialog that writes sessions as Markdown, into a folder that the user picks."""
+"""The dialog that writes sessions as Markdown or web pages, into a folder that the user picks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -24,9 +24,11 @@ class _Written:
 
 
 class ExportDialog(Form[None]):
-    def __init__(self, sessions: Sequence[Session]) -> None:
-        super().__init__(f"Export {plural(len(sessions), 'session')} as Markdown")
+    def __init__(self, sessions: Sequence[Session], *, to_send: bool = False) -> None:
+        """`to_send` is for someone who asked to share, and has no teammate."""
+        super().__init__(f"Export {plural(len(sessions), 'session')}")
         self.sessions = sessions
+        self.to_send = to_send
 
     def fields(self) -> ComposeResult:
         connection = shell(self).connection
@@ -34,19 +36,24 @@ class ExportDialog(Form[None]):
         folder = connection.export_folder or (home / "Downloads" if (home / "Downloads").is_dir() else home)
         if len(self.sessions) == 1:
             yield Static(line(self.sessions[0].name, "bold", 72))
+        if self.to_send:
+            yield Static(line("You have no teammates here, so this writes a file to send.", "dim"))
         yield self.field("folder", "Folder", tilde(str(folder), home))
         if len(self.sessions) == 1:
             yield self.field("turns", "Turns", hint="all, or such as 3-7")
-        yield self.tick("tools", "Tools", "With calls and their output", True)
-        yield self.tick("thinking", "Thinking", "With the agent's thinking", True)
+        yield self.tick("page", "Web page", "HTML for a browser, in place of Markdown", self.to_send)
+        yield self.tick("tools", "Tools", "Add calls, their output and subagents")
+        yield self.tick("thinking", "Thinking", "Add the agent's thinking")
 
     def action_submit(self) -> None:
         connection = shell(self).connection
+        form = "html" if self.is_on("page") else "md"
+        tools = self.is_on("tools")
         try:
             folder = self._folder()
             turns = self.text("turns") if len(self.sessions) == 1 else ""
             chosen = Selection(
-                Turns.parse(turns) if turns else None, self.is_on("tools"), self.is_on("thinking")
+                Turns.parse(turns) if turns else None, tools, self.is_on("thinking"), notes=tools
             )
         except MemhouseError as error:
             self.complain(error)
@@ -57,8 +64,8 @@ class ExportDialog(Form[None]):
             catalog = cached.catalog()
             written = _Written()
             for session in self.sessions:
-                written.secrets += len(export.likely_secrets(cached.house, catalog, session, "md", chosen))
-                written.paths += export.save(cached.house, catalog, session, "md", folder, chosen)
+                written.secrets += len(export.likely_secrets(cached.house, catalog, session, form, chosen))
+                written.paths += export.save(cached.house, catalog, session, form, folder, chosen)
             return written
 
         def saved(written: _Written) -> None:

@@ -55,7 +55,7 @@ class Reader(Screen[None]):
         bind("reader.copy", "y", "Copy the marked message", "copy"),
         bind("reader.copy_piece", "Y", "Copy one code block or command of the marked message"),
         bind("reader.outline", "o", "Go to one of the turns", "outline"),
-        bind("reader.export", "e", "Export as Markdown", "export"),
+        bind("reader.export", "e", "Export as Markdown or a web page", "export"),
         bind("reader.share", "s", "Share the session", "share"),
         bind("reader.similar", "l", "List sessions like this one", "like this"),
         bind("reader.star", "asterisk", "Star the session, or take the star off"),
@@ -104,7 +104,6 @@ class Reader(Screen[None]):
     @on(ScreenResume)
     def reload(self) -> None:
         connection = shell(self).connection
-        session = self.session
         session = self.session
         self.jobs.run(
             "catalog", lambda: connection.cached_house().catalog_with(session), self._update, lambda _: None

@@ -34,7 +34,20 @@ def export(node: DOMNode, sessions: Sessions) -> None:
 
 
 def share(node: DOMNode, sessions: Sessions) -> None:
-    node.app.post_message(messages.ShareSession(sessions[0], sessions[1:]))
+    """Someone alone in their house is offered the export instead."""
+    from memhouse_engine.teams.shares import other_members
+    from memhouse_tui.app.screens.export import ExportDialog
+
+    app = node.app
+    connection = shell(node).connection
+
+    def offer(others: list[str] | None) -> None:
+        if others == []:
+            app.push_screen(ExportDialog(sessions, to_send=True))
+        else:
+            app.post_message(messages.ShareSession(sessions[0], sessions[1:]))
+
+    shell(node).jobs.run("members", lambda: other_members(connection.house().team), offer)
 
 
 def forget(node: DOMNode, sessions: Sessions) -> None:
@@ -89,7 +102,7 @@ class SessionAction(NamedTuple):
 MENU = (
     SessionAction("Star, or take the star off", star, True),
     SessionAction("Tag, retitle or add a note", mark, True),
-    SessionAction("Export as Markdown", export, True),
+    SessionAction("Export as Markdown or a web page", export, True),
     SessionAction("Share", share, True),
     SessionAction("Hand over to another agent", hand_over, False),
     SessionAction("Show its files and commits", show_changes, False),

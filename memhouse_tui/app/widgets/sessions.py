@@ -69,6 +69,8 @@ class SessionList(Widget):
         self.index = 0
         self.ticked: dict[tuple[str, str], Session] = {}
         """By owner and ref. A session stays ticked when another query leaves it out."""
+        self.is_chosen = False
+        """The user has moved the selection or acted on it. Until then it stays at the top."""
         self._top = 0
         self._index_at_row: dict[int, int] = {}
 
@@ -94,12 +96,17 @@ class SessionList(Widget):
         before = self.selected
         self.entries = entries
         index = 0
-        if keep_place and before:
+        self.is_chosen &= keep_place
+        if self.is_chosen and before:
             index = next((i for i, entry in enumerate(entries) if entry.key == before.key), self.index)
         self._top = max(self._top + index - self.index, 0) if keep_place and self._top else 0
-        self.select(index)
+        self._select(index)
 
     def select(self, index: int) -> None:
+        self.is_chosen = bool(self.entries)
+        self._select(index)
+
+    def _select(self, index: int) -> None:
         self.index = max(min(index, len(self.entries) - 1), 0)
         self.refresh()
         self.post_message(self.Highlighted())

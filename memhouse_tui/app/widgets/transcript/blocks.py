@@ -1,6 +1,5 @@
 """How each kind of part looks."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
@@ -11,10 +10,10 @@ from rich.segment import Segment
 from rich.style import Style
 
 from memhouse_engine.base.text import clean, one_line, plural
+from memhouse_engine.query.changes import diff_text
 from memhouse_engine.query.search.highlighter import Highlighter
-from memhouse_engine.query.sessions.parts import StoredPart
+from memhouse_engine.query.sessions.parts import StoredPart, call_target, is_message
 from memhouse_tui.app.theme import editor_colour, editor_name
-from memhouse_tui.app.widgets.transcript import diffs
 from memhouse_tui.app.widgets.transcript.pages import MAX_LENGTH, OPENING, Pages
 from memhouse_tui.app.widgets.transcript.rows import Row, mark, wrap
 
@@ -26,7 +25,8 @@ MAX_MARKDOWN_LENGTH = 30_000
 
 DIM = Style(dim=True)
 ASIDE = Style(dim=True, italic=True)
-_TARGET = re.compile(r"^(?:commands?|cmd|pattern|query|url|file_?path|path|description): (.+)", re.M | re.I)
+DIFF_COLOURS = {"+": Style(color="green"), "-": Style(color="red"), "@": Style(color="cyan")}
+"""By a line's first character."""
 
 
 class Fold(IntEnum):
@@ -35,10 +35,6 @@ class Fold(IntEnum):
     FULL = 2
     HITS = 3
     """The lines around each match."""
-
-
-def is_message(part: StoredPart) -> bool:
-    return part.kind == "text" and part.role != "system"
 
 
 def _segment(text: str, style: str) -> Segment:
@@ -96,15 +92,14 @@ class Layout:
         result = self.pages.result_of(part) if part.kind == "tool_call" else part
         edits = self.pages.edits(part)
         if part.kind == "tool_call":
-            named = _TARGET.search(part.text)
-            about = diffs.target(edits) or (named[1] if named else part.text)
+            about = diff_text.target(edits) or call_target(part.text)
             style = Style()
         elif part.kind == "tool_result":
             about = "result"
         else:
             name = {"reasoning": "thinking", "summary": "summary"}.get(part.kind, "note")
             about = "" if fold else part.text
-        outcome = f"  {diffs.counts(edits)}" if edits else ""
+        outcome = f"  {diff_text.counts(edits)}" if edits else ""
         if result and result.kind == "tool_result":
             failed = self.pages.edits_failed(part) if edits else result.is_error
             sign = _segment("✗ ", "bold red") if failed else _segment("✓ ", "green")
@@ -124,10 +119,10 @@ class Layout:
         edits = self.pages.edits(part)
         if fold is not Fold.SHORT and not edits:
             part = self.pages.whole(part)
-        text = clean(diffs.diff_text(edits) if edits else part.text).strip("\n")
+        text = clean(diff_text.diff_text(edits) if edits else part.text).strip("\n")
         lines = text.split("\n")
         plain = ASIDE if part.kind == "reasoning" else None
-        colours = diffs.COLOURS if edits or "\n@@" in text else {}
+        colours = DIFF_COLOURS if edits or "\n@@" in text else {}
         if fold is Fold.HITS:
             shown = list(self._around_hits(text, lines))
         elif fold is Fold.SHORT:

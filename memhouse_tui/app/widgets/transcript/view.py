@@ -21,11 +21,11 @@ from textual.widget import Widget
 from memhouse_engine.base.text import one_line
 from memhouse_engine.errors import MemhouseError
 from memhouse_engine.query.search.highlighter import Highlighter
-from memhouse_engine.query.sessions.parts import StoredPart
+from memhouse_engine.query.sessions.parts import StoredPart, is_message
 from memhouse_engine.query.sessions.session import Session
 from memhouse_tui.app.jobs import Jobs
 from memhouse_tui.app.shell import shell
-from memhouse_tui.app.widgets.transcript.blocks import ASIDE, Fold, Layout, is_message
+from memhouse_tui.app.widgets.transcript.blocks import ASIDE, Fold, Layout
 from memhouse_tui.app.widgets.transcript.pages import Fetched, NotLoaded, Pages, Want
 from memhouse_tui.app.widgets.transcript.rows import Row, wrap
 

@@ -1,13 +1,8 @@
-"""An edit as the lines of a coloured diff."""
+"""The changes of one call, as the text of a diff."""
 
 from collections.abc import Sequence
 
-from rich.style import Style
-
 from memhouse_engine.editors.kit.edits.diffs import FileChange
-
-COLOURS = {"+": Style(color="green"), "-": Style(color="red"), "@": Style(color="cyan")}
-"""By a line's first character."""
 
 
 def target(changes: Sequence[FileChange]) -> str:

@@ -1,4 +1,4 @@
-"""A session as Markdown, as JSON, or as the files that its editor wrote."""
+"""A session as Markdown, as a web page, as JSON, or as the files that its editor wrote."""
 
 import json
 import os
@@ -18,6 +18,7 @@ from memhouse_engine.errors import MemhouseError, UsageError
 from memhouse_engine.house import archive
 from memhouse_engine.house.archive import Archived, Entry
 from memhouse_engine.house.house import House
+from memhouse_engine.query.changes.window import edits_in
 from memhouse_engine.query.json_output import SecretFacts, describe, part_json
 from memhouse_engine.query.sessions.catalog import Catalog
 from memhouse_engine.query.sessions.part_selection import EVERYTHING, TOOL_KINDS, Selection
@@ -67,9 +68,25 @@ def as_markdown(
             yield f"\n{hashes}# {heading(part, user_name(catalog, member))}\n\n{_markdown_text(part)}\n"
 
 
+def as_html(
+    house: House, catalog: Catalog, session: Session, chosen: Selection = EVERYTHING
+) -> Iterator[str]:
+    """Write the session, then each of its subagents folded. It is for others, so it names the user."""
+    from memhouse_engine.query.export.page import Section, as_page  # Its libraries are slow to load.
+
+    def section(member: Session) -> Section:
+        edits = edits_in(house, member, range(member.parts)) if chosen.tools else {}
+        user = "task" if member.parent else member.owner
+        return Section(member, _byline(member, chosen), user, chosen.parts(house, member), edits)
+
+    # The first is made at once, so that a range which the session lacks is refused before any output.
+    first, *subagents = exported_sessions(catalog, session, chosen)
+    return as_page(chain([section(first)], map(section, subagents)), session, house.settings.user_home)
+
+
 def exported_sessions(catalog: Catalog, session: Session, chosen: Selection) -> list[Session]:
-    """List a session and, unless only some of its turns are wanted, the subagents that go with it."""
-    if chosen.turns or session.ref != session.family:
+    """List a session and, unless only its prose or some turns are wanted, the subagents that go with it."""
+    if chosen.turns or not chosen.notes or session.ref != session.family:
         return [session]
     return [session, *(member for member in catalog.family(session).members if member.ref != session.ref)]
 
@@ -155,9 +172,9 @@ def write_originals(house: House, archived: Archived, entries: list[Entry], fold
 def render(
     house: House, catalog: Catalog, session: Session, form: str, chosen: Selection = EVERYTHING
 ) -> Iterator[bytes]:
-    """Write a session as md, json or raw. Raw is the one archived file that holds its transcript."""
+    """Write a session as md, html, json or raw. Raw is the one archived file that holds its transcript."""
     if form != "raw":
-        write = as_json if form == "json" else as_markdown
+        write = {"md": as_markdown, "html": as_html, "json": as_json}[form]
         return map(str.encode, write(house, catalog, session, chosen))
     if chosen != EVERYTHING:
         raise UsageError("The original files can only be written whole.", "Export it as md or json.")
