@@ -44,6 +44,11 @@ def note_applied(house: House, erasures: Erasures, kind: str) -> None:
     house.set_meta({APPLIED + kind: erasures.digest(kind)})
 
 
+def note_unclean(house: House, kind: str) -> None:
+    """Have the next `apply` look again for the erasures of a kind."""
+    house.set_meta({APPLIED + kind: ""})
+
+
 def saved_search_versions(house: House) -> list[MarkRow]:
     sql = f"SELECT * FROM {house.table(schema.MARKS)} WHERE ref = '' AND kind = 'search'"
     return house.client.rows(MarkRow, sql)

@@ -1,32 +1,31 @@
-"""Taking in a peer's copies: their units first, then the sessions derived from those, and manifests last.
+"""Fetching a peer's copies: which to take, and the units that they need. A `Merge` then adds them.
 
-A copy counts as held once its manifest is there. So a sync that is cut off asks for it again, and is sent
-only the units that are still missing.
+A unit counts for nothing until a manifest lists it, and a copy is held once its manifest is there. So a sync
+that is cut off asks for the copy again, and is sent only the units that are still missing.
 """
 
 from collections import defaultdict
 from collections.abc import Collection
-from contextlib import suppress
+from contextlib import closing, suppress
 
-from memhouse_engine.house import archive, deletion, schema
+from memhouse_engine.house import archive, schema
 from memhouse_engine.house.archive import Archived
-from memhouse_engine.ingest import blocks, enforcement, lineage, quotation_search, row_redaction
+from memhouse_engine.ingest import blocks, enforcement, quotation_search, row_redaction
 from memhouse_engine.ingest.archive_redaction import unit_row
 from memhouse_engine.ingest.blocks import FORGOTTEN, REDACTED
 from memhouse_engine.ingest.mask import Masker
-from memhouse_engine.ingest.sink import Sink
 from memhouse_engine.secrets.known import KnownSecrets
 from memhouse_engine.sync import validation
-from memhouse_engine.sync.departures import prefix_of, rows_by_copy
-from memhouse_engine.sync.derivation import Copy, Derivation
+from memhouse_engine.sync.departures import prefix_of
 from memhouse_engine.sync.inventory import Inventory
 from memhouse_engine.sync.late_secrets import newly_masked
 from memhouse_engine.sync.merge import histories
+from memhouse_engine.sync.merge.bookmarks import Bookmarks
+from memhouse_engine.sync.merge.derivation import Copy, Derivation
+from memhouse_engine.sync.merge.merger import Merge
+from memhouse_engine.sync.merge.source import InMemory
 from memhouse_engine.sync.peer import ABSENT, History, Item, Key, PackedUnit, Receipt, UnitName, Version, Want
 from memhouse_engine.sync.validation import Invalid, require
-
-CACHED_BYTES = 64 << 20
-"""How many of the arriving bytes are kept in memory, to spare reading them back."""
 
 
 def lacks(item: Item, held: Version, kept_since: int) -> bool:
@@ -73,9 +72,6 @@ class Arrivals:
         self._histories: dict[Key, History] = {}
         self._missing: dict[tuple[str, str], int] = {}
         """The size of each unit that is yet to come, by source and hash."""
-        self._cache: dict[tuple[str, str], bytes] = {}
-        self._cache_room = CACHED_BYTES
-        self._has_erased_text = False
 
     def missing_units(self, answers: list[History]) -> list[UnitName]:
         for history in answers:
@@ -103,13 +99,11 @@ class Arrivals:
                 continue
             if (data := validation.expanded(packed, digest, size)) is None:
                 continue
+            # Noted first, so that a pass cleans the house if this sync is killed.
             if masker.find(data):
-                self._erase_again(REDACTED)
+                enforcement.note_unclean(self.house, REDACTED)
             if masker.forgotten.blocks and quotation_search.may_quote(masker.forgotten, data, ""):
-                self._erase_again(FORGOTTEN)
-            if size <= self._cache_room:
-                self._cache[source, digest] = data
-                self._cache_room -= size
+                enforcement.note_unclean(self.house, FORGOTTEN)
             rows.append(unit_row(source, digest, packed))
             del self._missing[source, digest]
         if rows:
@@ -117,29 +111,23 @@ class Arrivals:
             self.house.client.insert(self.house.table(table), list(table.columns), rows, "RowBinary")
             self.receipt.changes += len(rows)
 
-    def commit(self) -> Receipt:
-        """The caller holds the pass lock."""
+    def commit(self, bookmarks: Bookmarks) -> Receipt:
+        """Merge the copies whose units have come. The caller holds the pass lock."""
         house = self.house
-        copies = self._complete_copies()
-        derivation = Derivation(house, self._erasing_masker(), self._cache)
-        derivation.run(copies, self.receipt)
-        if derivation.met_redacted_text:
-            self._erase_again(REDACTED)
-        deletion.erase(house, {copy.key.subject for copy in copies if copy.is_forgotten})
-        stored = [copy for copy in copies if not (copy.is_forgotten or copy.key in self.receipt.failed)]
-        if families := {row.family for copy in stored for row in copy.rows.values()}:
-            lineage.link(house, families)
-        with Sink(house) as sink:
-            for copy in stored:
-                for generation in copy.manifests:
-                    sink.add(schema.SOURCES, generation.row())
-            sink.flush()
-        self._erase_late_secrets(stored)
-        if self._has_erased_text:
-            enforcement.apply(house)
-        self.inventory.ledger.note(copy.history.item for copy in stored)
-        self.receipt.changes += sum(bool(copy.manifests or copy.rows) for copy in stored)
-        self.receipt.families = {copy.family for copy in stored if copy.manifests}
+        masker = self._erasing_masker()
+        complete = [each for each in self._histories.values() if self._is_complete(each, masker)]
+        manifests = [each.row() for history in complete for each in history.generations if self._has(each)]
+        notes = {history.item.key[1:]: history.notes for history in complete}
+        source = InMemory(schema.SOURCES, manifests)
+        derivation = Derivation(house, masker, notes, bookmarks)
+        with closing(Merge(house, source, blocks.in_home(house.settings.home), derivation)) as merge:
+            secrets = self._late_secrets(merge.copies)
+            merge.write()
+        for family, known in secrets.items():
+            bookmarks.clear()
+            row_redaction.scrub(house, known, row_redaction.survey(house, known, [family]))
+        for copy in merge.copies:
+            self._note(copy)
         return self.receipt
 
     def first_seen(self) -> set[str]:
@@ -175,60 +163,50 @@ class Arrivals:
                     require(length == len(prefixes.get(entry.name, [])), "Its manifests are not whole.")
                     entry.units = prefixes.get(entry.name, []) + entry.units
             validation.check_generation(key, generation)
-        require(all(validation.is_ref(child.ref) for child in history.emptied), "A branch has no valid name.")
+        require(
+            all(validation.is_ref(child.ref) for child in history.notes.emptied),
+            "A branch has no valid name.",
+        )
         history.generations.sort(key=lambda generation: generation.written)
         history.item = self._newer[key]
         return history
 
-    def _complete_copies(self) -> list[Copy]:
-        """Set each history against the house as it is now, since another sync may have run meanwhile."""
-        sources = {key.subject for key in self._histories}
-        held = histories.held_generations(self.house, sources)
-        rows = rows_by_copy(self.house, sources)
-        forgotten = blocks.in_force(self.house).sessions
-        copies = []
-        for key, history in self._histories.items():
-            copy = Copy(history, held[key[1:]], rows[key])
-            copy.is_forgotten = key.subject in forgotten
-            if not copy.is_forgotten and any(
-                n[:2] in self._missing for n in _units_of(history.generations[-1:])
-            ):
-                self.receipt.refuse(key, "Some of its bytes are missing or damaged where it comes from.")
-            else:
-                copies.append(self._without_damaged_generations(copy))
-        return copies
+    def _is_complete(self, history: History, masker: Masker) -> bool:
+        """An earlier version that the peer has lost does not hold back the current one."""
+        key = history.item.key
+        if key.subject in masker.forgotten.blocks or all(map(self._has, history.generations[-1:])):
+            return True
+        self.receipt.refuse(key, "Some of its bytes are missing or damaged where it comes from.")
+        return False
 
-    def _without_damaged_generations(self, copy: Copy) -> Copy:
-        """An earlier version that the peer has lost must not hold back the current one."""
-        history = copy.history
-        history.generations = [
-            generation
-            for generation in history.generations
-            if not any(name[:2] in self._missing for name in _units_of([generation]))
-        ]
-        copy.manifests = histories.merged_generations(history.generations, copy.archived)
-        return copy
+    def _has(self, generation: Archived) -> bool:
+        return not any(name[:2] in self._missing for name in _units_of([generation]))
 
-    def _erase_late_secrets(self, copies: list[Copy]) -> None:
-        by_family: dict[str, dict[str, str]] = defaultdict(dict)
+    def _late_secrets(self, copies: list[Copy]) -> dict[str, KnownSecrets]:
+        """Find, by family, the values that the arriving bytes mask and the held ones do not."""
+        found: dict[str, dict[str, str]] = defaultdict(dict)
         for copy in copies:
-            if copy.archived and copy.manifests and self.inventory.reaches(copy.family):
+            family = self._newer[Key("copy", *copy.key)].family
+            if copy.archived and copy.manifests and self.inventory.reaches(family):
                 with suppress(archive.UnitLost):  # `doctor` reports it.
-                    arrived = copy.history.generations[0]
-                    by_family[copy.family] |= newly_masked(self.house, copy.archived[0], arrived)
-        for family, values in by_family.items():
-            if values:
-                known = KnownSecrets.of(values)
-                row_redaction.scrub(self.house, known, row_redaction.survey(self.house, known, [family]))
+                    found[family] |= newly_masked(self.house, copy.archived[0], copy.arriving[0])
+        return {family: KnownSecrets.of(values) for family, values in found.items() if values}
+
+    def _note(self, copy: Copy) -> None:
+        item = self._newer[Key("copy", *copy.key)]
+        if copy.lost:
+            self.receipt.refuse(item.key, copy.lost)
+        if copy.problem:
+            self.receipt.problems.append(f"{copy.source}: {copy.problem} Its bytes are kept for `rederive`.")
+        if copy.is_kept:
+            self.inventory.ledger.note([item])
+            self.receipt.changes += bool(copy.manifests or copy.rows)
+            if copy.manifests:
+                self.receipt.families.add(next((row.family for row in copy.rows), copy.source))
 
     def _erasing_masker(self) -> Masker:
         """The bytes were masked where they were shipped. Only this house's erasures are left to apply."""
         return Masker(enabled=False).current(self.house)
-
-    def _erase_again(self, kind: str) -> None:
-        """Withdraw the note that the house is clean, so that a pass cleans it if this sync is killed."""
-        self.house.set_meta({enforcement.APPLIED + kind: ""})
-        self._has_erased_text = True
 
 
 def _units_of(generations: list[Archived]) -> list[UnitName]:

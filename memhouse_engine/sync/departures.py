@@ -1,6 +1,5 @@
 """Reading copies out of the archive for a peer."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import msgspec
@@ -9,24 +8,16 @@ from xxhash import xxh3_64_intdigest
 from memhouse_engine.base.grouping import groups
 from memhouse_engine.house import archive
 from memhouse_engine.house.archive import Archived, Unit
-from memhouse_engine.house.house import House
-from memhouse_engine.house.rows import SessionRow, session_rows
-from memhouse_engine.ingest.archive_redaction import OF_SOURCES, listed_units
+from memhouse_engine.house.rows import SessionRow
+from memhouse_engine.ingest.archive_redaction import listed_units
 from memhouse_engine.sync.inventory import Inventory
-from memhouse_engine.sync.merge.histories import held_generations
-from memhouse_engine.sync.peer import Child, History, Key, PackedUnit, Prefix, UnitName, Want
+from memhouse_engine.sync.merge.derivation import Child, Notes
+from memhouse_engine.sync.merge.histories import held_generations, held_rows
+from memhouse_engine.sync.peer import History, Item, PackedUnit, Prefix, UnitName, Want
 
 
 def prefix_of(units: Sequence[Unit]) -> Prefix:
     return Prefix(len(units), xxh3_64_intdigest(msgspec.msgpack.encode(units)))
-
-
-def rows_by_copy(house: House, sources: set[str]) -> defaultdict[Key, list[SessionRow]]:
-    found: defaultdict[Key, list[SessionRow]] = defaultdict(list)
-    for some in groups(sources):
-        for row in session_rows(house, OF_SOURCES, {"sources": some}):
-            found[Key("copy", row.source, row.host, row.batch)].append(row)
-    return found
 
 
 class Departures:
@@ -39,7 +30,7 @@ class Departures:
         wants = [want for want in wants if want.key.kind == "copy" and inventory.offers(want.key)]
         sources = {want.key.subject for want in wants}
         held = held_generations(self._house, sources)
-        rows = rows_by_copy(self._house, sources)
+        rows = held_rows(self._house, sources)
         for want in wants:
             item = inventory.items[want.key]
             generations = [each for each in reversed(held[want.key[1:]]) if each.written > want.since]
@@ -47,7 +38,8 @@ class Departures:
             if has_grown and not inventory.policy.is_everything:
                 continue  # The new bytes may have left the scope. The next sync tests them.
             self._units.update(listed_units(generations))
-            self.histories.append(_described(History(item, generations, []), want, rows[want.key]))
+            omitted = [_omit_prefixes(generation, want.prefixes) for generation in generations]
+            self.histories.append(History(item, generations, omitted, _notes(item, rows[want.key[1:]])))
 
     def units(self, names: list[UnitName]) -> list[PackedUnit]:
         wanted = [(name.source, name.hash) for name in names if (name.source, name.hash) in self._units]
@@ -56,16 +48,17 @@ class Departures:
         ]
 
 
-def _described(history: History, want: Want, rows: list[SessionRow]) -> History:
-    history.omitted = [_omit_prefixes(generation, want.prefixes) for generation in history.generations]
-    history.project = next((row.project for row in rows), None)
-    history.has_epochs = len(rows) > 1 or any(len(row.segments) > 1 for row in rows)
-    history.emptied = [
-        Child(row.ref, row.native_id, row.parent)
-        for row in rows
-        if row.batch and row.ref != row.source and not row.parts
-    ]
-    return history
+def _notes(item: Item, rows: list[SessionRow]) -> Notes:
+    return Notes(
+        gone=bool(item.version.state),
+        project=next((row.project for row in rows), None),
+        has_epochs=len(rows) > 1 or any(len(row.segments) > 1 for row in rows),
+        emptied=[
+            Child(row.ref, row.native_id, row.parent)
+            for row in rows
+            if row.batch and row.ref != row.source and not row.parts
+        ],
+    )
 
 
 def _omit_prefixes(generation: Archived, prefixes: dict[str, Prefix]) -> dict[str, int]:

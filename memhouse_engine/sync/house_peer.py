@@ -15,6 +15,7 @@ from memhouse_engine.sync.arrivals import Arrivals
 from memhouse_engine.sync.departures import Departures
 from memhouse_engine.sync.inventory import Inventory, bucket_digests
 from memhouse_engine.sync.ledger import Ledger
+from memhouse_engine.sync.merge.bookmarks import Bookmarks
 from memhouse_engine.sync.peer import (
     ABSENT,
     History,
@@ -40,6 +41,7 @@ class HousePeer:
         """`policy` and the ledger are about the other side. Without a file, the ledger lasts for one sync."""
         self.house = house
         self.policy = policy
+        self._home_folder = house.settings.home
         self.ledger_file = ledger_file
         self.ledger = Ledger.load(ledger_file)
         self.host = ""
@@ -73,6 +75,9 @@ class HousePeer:
             receipt = arriving.write()
             if arriving.erasures.entries:
                 self._after_erasures()
+            if records.erasures:
+                with self._bookmarks() as bookmarks:
+                    bookmarks.clear()
         return self._noted(receipt)
 
     def wants(self, copies: list[Item]) -> list[Want]:
@@ -104,8 +109,8 @@ class HousePeer:
             self._arrivals.take_units(units)
 
     def commit(self) -> Receipt:
-        with self._writing():
-            receipt = self._arrivals.commit()
+        with self._writing(), self._bookmarks() as bookmarks:
+            receipt = self._arrivals.commit(bookmarks)
         self._arrivals = Arrivals(self.inventory, [], self.host, ())
         return self._noted(receipt)
 
@@ -129,6 +134,9 @@ class HousePeer:
         self.received.add(receipt)
         self.save_ledger()
         return receipt
+
+    def _bookmarks(self) -> closing[Bookmarks]:
+        return closing(Bookmarks(self._home_folder, self.house))
 
     def _after_erasures(self) -> None:
         """Do nothing. A house that has a home cleans that too."""

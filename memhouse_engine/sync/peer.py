@@ -10,6 +10,7 @@ from memhouse_engine.house.archive import Archived
 from memhouse_engine.house.marks import MarkRow
 from memhouse_engine.imports.batches import Batch
 from memhouse_engine.ingest.blocks import MetaRow
+from memhouse_engine.sync.merge.derivation import Notes
 
 BUCKETS = 256
 MAX_VERSION = 2**62
@@ -87,25 +88,15 @@ class Want(msgspec.Struct, array_like=True):
     """By entry, the units of the newest generation that the asker has."""
 
 
-class Child(NamedTuple):
-    ref: str
-    native_id: str
-    parent: str
-
-
 class History(msgspec.Struct):
-    """The generations of one copy that the other side lacks, and what the bytes alone do not tell."""
+    """The generations of one copy that the other side lacks."""
 
     item: Item
     generations: list[Archived]
     """Oldest first."""
     omitted: list[dict[str, int]]
     """For each generation, by entry, how many of its first units are left out as the `Prefix` has them."""
-    project: str | None = None
-    has_epochs: bool = False
-    """Older generations may hold parts or subagents that the newest lacks."""
-    emptied: list[Child] = []
-    """An imported conversation's branches that its last version no longer has."""
+    notes: Notes
 
 
 class UnitName(NamedTuple):

@@ -18,7 +18,7 @@ from memhouse_engine.secrets.finder import Finder
 from memhouse_engine.sync import validation
 from memhouse_engine.sync.inventory import Inventory, batch_item, erasure_item, mark_item
 from memhouse_engine.sync.merge.merger import Merge
-from memhouse_engine.sync.merge.source import InMemory
+from memhouse_engine.sync.merge.source import InMemory, line
 from memhouse_engine.sync.peer import ABSENT, Item, Receipt, Records
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ class ArrivingRecords:
 
     def write(self) -> Receipt:
         if self.erasures.entries or self._marks:
-            source = InMemory((schema.MARKS, self._marks))
+            source = InMemory(schema.MARKS, list(map(line, self._marks)))
             with closing(Merge(self.house, source, self.erasures)) as merge:
                 self.receipt.erased = len(merge.preview.to_erase)
                 self.receipt.marks = merge.write().get(schema.MARKS.suffix, 0)

@@ -54,6 +54,7 @@ class TeamHouse(HousePeer):
         write_private(folder / "host", settings.host, sync=False)
         super().__init__(replace(house, settings=replace(settings, home=folder)), Policy())
         self._home = home
+        self._home_folder = settings.home
         self._peer = peer
         self._sent = _load_sent(home, peer.policy)
 

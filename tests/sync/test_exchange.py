@@ -9,7 +9,9 @@ from memhouse_engine.editors import REGISTRY
 from memhouse_engine.house import deletion, retention, schema
 from memhouse_engine.house.marks import MarkRow
 from memhouse_engine.house.scope import Scope, Selection
+from memhouse_engine.ingest.session_masker import SessionMasker
 from memhouse_engine.sync.machines import scoped
+from memhouse_engine.sync.merge import bookmarks
 from memhouse_engine.sync.registry import Policy
 from tests.fixtures import claude_code, goose
 from tests.fixtures.exports import TUESDAY, chat, rich_chat, unpacked
@@ -25,7 +27,8 @@ def shipped(*instances):
         instance.ship()
 
 
-def test_every_editors_sessions_read_the_same_on_the_other_side(laptop, box):
+def test_every_editors_sessions_read_the_same_on_the_other_side(laptop, box, monkeypatch):
+    monkeypatch.setattr(bookmarks, "SMALL_SOURCE_BYTES", 0)
     for name in REGISTRY:
         fixture(name).build(laptop.home)
     laptop.ship()
@@ -215,3 +218,26 @@ def test_a_value_that_turns_out_to_be_a_secret_is_masked_on_the_other_side_too(l
     laptop.ship()
     exchange(laptop, box)
     assert not holds(laptop, SECRET) and not holds(box, SECRET) and texts(box) == texts(laptop)
+
+
+def test_only_the_appended_lines_of_a_log_are_derived(laptop, box, monkeypatch):
+    monkeypatch.setattr(bookmarks, "SMALL_SOURCE_BYTES", 0)
+    say(laptop, "one", "About walruses", *(f"Line {number}" for number in range(200)))
+    laptop.ship()
+    exchange(laptop, box)
+    say(laptop, "one", "One more")
+    laptop.ship()
+    with monkeypatch.context() as patch:
+        taken = []
+        patch.setattr(SessionMasker, "watch", lambda _, transcript: taken.extend(transcript.parts))
+        exchange(laptop, box)
+    assert [part.text for part in taken] == ["One more"] and view(box) == view(laptop)
+
+    write(file(laptop, "one"), file(laptop, "one").read_text().replace("Line 7", "Row 7"))
+    laptop.ship()
+    exchange(laptop, box)
+    assert view(box) == view(laptop)
+    checkpoints = box.settings.home / "checkpoints.db"
+    assert b"walruses" in checkpoints.read_bytes()
+    box.cli("forget", ref("one"), "--yes")
+    assert b"walruses" not in checkpoints.read_bytes()

@@ -12,6 +12,7 @@ import pytest
 
 from memhouse_engine.house.client import Client
 from memhouse_engine.house.marks import mark_rows
+from memhouse_engine.sync.merge import bookmarks
 from tests.fixtures import claude_code
 from tests.support.instance import ROUNDS
 from tests.support.machines import exchange
@@ -113,7 +114,8 @@ class World:
         return f"Say {'[masked:redacted]' if word in self.redacted else word} now"
 
 
-def test_three_homes_converge_on_the_model(machine):
+def test_three_homes_converge_on_the_model(machine, monkeypatch):
+    monkeypatch.setattr(bookmarks, "SMALL_SOURCE_BYTES", 0)
     world = World([machine(name) for name in ("a", "b", "c")], seed=ROUNDS)
     for step in world.random.choices(list(STEPS), list(STEPS.values()), k=ROUNDS * 2 // 3):
         getattr(world, step)(world.random.choice(world.homes))

@@ -10,11 +10,12 @@ from memhouse_engine.base.grouping import groups
 from memhouse_engine.house import archive, schema
 from memhouse_engine.house.archive import Archived
 from memhouse_engine.house.house import House
-from memhouse_engine.house.rows import SessionRow
+from memhouse_engine.house.rows import SessionRow, session_rows
 from memhouse_engine.ingest.archive_redaction import OF_SOURCES
 
-Histories = defaultdict[tuple[str, str, str], list[Archived]]
-"""Generations by source, host and batch."""
+CopyKey = tuple[str, str, str]
+"""A source, host and batch."""
+Histories = defaultdict[CopyKey, list[Archived]]
 
 
 def renamed(segment: int, saved: SessionRow) -> int:
@@ -62,6 +63,14 @@ def held_generations(house: House, sources: Iterable[str]) -> Histories:
         for some in groups(sources)
         for generation in archive.generations(house, OF_SOURCES, {"sources": some}, latest=False)
     )
+
+
+def held_rows(house: House, sources: Iterable[str]) -> defaultdict[CopyKey, list[SessionRow]]:
+    found: defaultdict[CopyKey, list[SessionRow]] = defaultdict(list)
+    for some in groups(sources):
+        for row in session_rows(house, OF_SOURCES, {"sources": some}):
+            found[row.source, row.host, row.batch].append(row)
+    return found
 
 
 def held_units(house: House, sources: Iterable[str]) -> set[tuple[str, str]]:

@@ -4,22 +4,24 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
+from functools import cached_property
 from typing import Any
 
 import msgspec
 
 from memhouse_engine.base.grouping import groups
-from memhouse_engine.house import schema
+from memhouse_engine.house import deletion, schema
 from memhouse_engine.house.house import MUTED, House
-from memhouse_engine.house.rows import SessionRow, session_rows
+from memhouse_engine.house.rows import SessionRow
 from memhouse_engine.house.table import Table
 from memhouse_engine.imports import batches
-from memhouse_engine.ingest import enforcement
+from memhouse_engine.ingest import enforcement, lineage
 from memhouse_engine.ingest.activity.rebuild import rebuild
 from memhouse_engine.ingest.archive_redaction import unit_row
 from memhouse_engine.ingest.blocks import NO_ERASURES, Erasures, MetaRow
 from memhouse_engine.ship.shipper import HOSTS
 from memhouse_engine.sync.merge import histories
+from memhouse_engine.sync.merge.derivation import Copy, Derivation
 from memhouse_engine.sync.merge.source import (
     Masked,
     OnProgress,
@@ -53,9 +55,20 @@ class Preview(msgspec.Struct):
 class Merge:
     """A source, set against a house as it is now. Close it after use."""
 
-    def __init__(self, house: House, source: Source, erasures: Erasures = NO_ERASURES) -> None:
-        """`erasures` are applied along with those of the house and the source."""
+    def __init__(
+        self,
+        house: House,
+        source: Source,
+        erasures: Erasures = NO_ERASURES,
+        derivation: Derivation | None = None,
+    ) -> None:
+        """`erasures` are applied along with those of the house and the source.
+
+        A source that brings its archive and no sessions needs a `derivation`.
+        """
         self.house = house
+        self._derivation = derivation
+        self._to_derive = list(derivation.notes) if derivation else []
         sql = f"SELECT key, value, written FROM {house.table(schema.META)} FINAL"
         held_meta = {entry.key: entry for entry in house.client.rows(MetaRow, sql)}
         saved_meta = list(read(source, schema.META, MetaRow))
@@ -67,7 +80,6 @@ class Merge:
             if entry.key.startswith(CARRIED_META) and (won := _prevailing(entry, held_meta.get(entry.key)))
         ]
         self._source = Masked(source, self._erasures, house.settings)
-        self._held = {_key(row): row for row in session_rows(house, "1", {})}
         self._grown: set[int] = set()
         """The segments that lack rows."""
 
@@ -75,8 +87,13 @@ class Merge:
         self._blocked = set(self._erasures.sessions)
         self._blocked |= {row.ref for row in everything if {row.family, row.source} & self._blocked}
         self._saved = [row for row in everything if row.ref not in self._blocked]
+        sources = {row.source for row in self._saved} | {key[0] for key in self._to_derive}
+        self._held_by_copy = histories.held_rows(house, sources)
+        self._held = {_key(row): row for rows in self._held_by_copy.values() for row in rows}
         families = {row.family for row in self._saved}
-        here = {row.family for row in self._held.values()}
+        here = set(
+            house.client.column(str, f"SELECT DISTINCT family FROM {house.table(schema.SESSIONS)} FINAL")
+        )
         self.preview = Preview(
             new=len(families - here),
             already=len(families & here),
@@ -86,6 +103,24 @@ class Merge:
 
     def close(self) -> None:
         self._source.close()
+
+    @cached_property
+    def copies(self) -> list[Copy]:
+        """The source's archive, set against the house's. `write` notes in each what became of it."""
+        arriving = histories.by_copy(generations(self._source))
+        keys = dict.fromkeys([*arriving, *self._to_derive])
+        archived = histories.held_generations(self.house, {source for source, _, _ in keys})
+        return [
+            Copy(
+                key,
+                arriving[key],
+                archived[key],
+                self._held_by_copy[key],
+                histories.merged_generations(arriving[key], archived[key]),
+                is_forgotten=key[0] in self._blocked,
+            )
+            for key in keys
+        ]
 
     def missing(self, on_progress: OnProgress = lambda *_: None) -> Iterator[tuple[Table, list[bytes]]]:
         """Yield the rows that the house lacks. Erasures come first and session rows last, as in a pass."""
@@ -108,19 +143,28 @@ class Merge:
         """Insert what is missing, and count each table's new rows. The caller holds the pass lock."""
         house = self.house
         added = Counter[str]()
+        if self._derivation:  # Before the manifests, since a peer takes a copy that has one as held.
+            self._derivation.run(self.copies)
+            deletion.erase(house, {copy.source for copy in self.copies if copy.is_forgotten})
+            self._link([row for copy in self.copies for row in copy.rows])
         for table, rows in self.missing(on_progress):
             if table is schema.SESSIONS:
-                self._derive(rows)
+                self._rebuild_activity(rows)
             fmt = "RowBinary" if table is schema.UNITS else "JSONEachRow"
             replacing = table.engine.startswith("Replacing")
             for batch in groups(rows, len(rows), size=len, room=INSERT_BYTES):
                 data = b"".join(batch)
                 house.client.insert(house.table(table), list(table.columns), data, fmt, repeatable=replacing)
                 added[table.suffix] += len(batch)
+        self._link(self._saved)
         enforcement.apply(house)
         return dict(added)
 
-    def _derive(self, new_sessions: list[bytes]) -> None:
+    def _link(self, rows: list[SessionRow]) -> None:
+        if rows:
+            lineage.link(self.house, {row.family for row in rows})
+
+    def _rebuild_activity(self, new_sessions: list[bytes]) -> None:
         """Make the derived rows of whatever has changed, before the session rows make them count."""
         changed = {key: row for key, row in self._held.items() if self._grown.intersection(row.segments)}
         for row in map(msgspec.json.Decoder(SessionRow).decode, new_sessions):
@@ -157,7 +201,7 @@ class Merge:
         for row in self._saved:
             if held := self._held.get(_key(row)):
                 clashing |= histories.clashes(row, held)
-        for table in (schema.PARTS, schema.USAGE):
+        for table in (schema.PARTS, schema.USAGE) if self._saved else ():
             if not self.house.client.column(int, f"SELECT 1 FROM {self.house.table(table)} LIMIT 1"):
                 continue
             for places in map(_places, self._source.chunks(table)):
@@ -202,13 +246,7 @@ class Merge:
         return [unit_row(u.source, u.hash, u.data) for u in units if (u.source, u.hash) not in held]
 
     def _manifests(self) -> list[bytes]:
-        saved = [each for each in generations(self._source) if each.source not in self._blocked]
-        held = histories.held_generations(self.house, {each.source for each in saved})
-        return [
-            generation.row()
-            for copy, history in histories.by_copy(saved).items()
-            for generation in histories.merged_generations(history, held[copy])
-        ]
+        return [generation.row() for copy in self.copies if copy.is_kept for generation in copy.manifests]
 
     def _sessions(self, ids: dict[int, int]) -> Iterator[bytes]:
         for saved in self._saved:

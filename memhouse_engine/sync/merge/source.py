@@ -47,15 +47,15 @@ class Source(Protocol):
 
 
 class InMemory:
-    """A source of a few rows, as a peer sends them."""
+    """Some lines of one table, as a peer sends them."""
 
-    def __init__(self, *tables: tuple[Table, Sequence[object]]) -> None:
-        self.tables = [table for table, _ in tables]
-        self._lines = {table.suffix: list(map(line, rows)) for table, rows in tables}
+    def __init__(self, table: Table, lines: list[bytes]) -> None:
+        self.tables = [table]
+        self._lines = lines
 
     def chunks(self, table: Table) -> Iterator[list[bytes]]:
-        if lines := self._lines.get(table.suffix):
-            yield lines
+        if table in self.tables:
+            yield self._lines
 
 
 class SegmentKey(msgspec.Struct, gc=False):
