@@ -17,7 +17,7 @@ _QUICK_INSERTS = {"optimize_on_insert": 0}
 # By default a statement gets one thread for each free gigabyte, which under our cap on memory is just one.
 _EVERY_CORE = {"max_threads_min_free_memory_per_thread": 128 << 20}
 # Compiling an expression to machine code holds up a search for longer than the whole of it takes.
-_NO_COMPILING = {"compile_expressions": 0, "compile_aggregate_expressions": 0, "compile_sort_description": 0}
+NO_COMPILING = {"compile_expressions": 0, "compile_aggregate_expressions": 0, "compile_sort_description": 0}
 
 
 def server_xml(port: int, key: str, memory_mb: int) -> str:
@@ -101,7 +101,7 @@ def users_xml(
         "default": {},
         "boot": {"max_sessions_for_user": 1},
         "admin": pinned,
-        "member": pinned | {"log_comment": BUNDLED_MARK} | _QUICK_INSERTS | _EVERY_CORE | _NO_COMPILING,
+        "member": pinned | {"log_comment": BUNDLED_MARK} | _QUICK_INSERTS | _EVERY_CORE | NO_COMPILING,
     }
     networks = {"networks": {"ip": "127.0.0.1"}}
     return as_xml({"profiles": profiles, "users": {name: user | networks for name, user in users.items()}})

@@ -19,9 +19,9 @@ _WINDOWS_APPS = re.compile(r"([^:]+)/AppData/Local/Microsoft/WindowsApps", re.IG
 
 
 def planned_stores(settings: Settings) -> list[StoreId]:
-    return [
-        (reader.name, root) for reader in chosen_editors(settings) for root in all_roots(reader, settings)
-    ]
+    readers = chosen_editors(settings)
+    machine = machine_of(settings)
+    return [(reader.name, root) for reader in readers for root in _all_roots(reader, settings, machine)]
 
 
 def machine_of(settings: Settings) -> Machine:
@@ -59,7 +59,10 @@ def chosen_editors(settings: Settings) -> list[Editor]:
 
 def roots_of(reader: Editor, settings: Settings) -> list[Path]:
     """List the roots that the user named, which must exist, or else every usual place, which need not."""
-    machine = machine_of(settings)
+    return _roots(reader, settings, machine_of(settings))
+
+
+def _roots(reader: Editor, settings: Settings, machine: Machine) -> list[Path]:
     named = machine.named_roots.get(reader.name, [])
     for root in named:
         if not os.path.exists(root):  # noqa: PTH110 (`Path.exists` raises on a locked parent)
@@ -71,7 +74,11 @@ def roots_of(reader: Editor, settings: Settings) -> list[Path]:
 
 def all_roots(reader: Editor, settings: Settings) -> list[Path]:
     """List the roots to ship: this system's, and under WSL the Windows side's too."""
-    roots = roots_of(reader, settings)
+    return _all_roots(reader, settings, machine_of(settings))
+
+
+def _all_roots(reader: Editor, settings: Settings, machine: Machine) -> list[Path]:
+    roots = _roots(reader, settings, machine)
     home = windows_home(settings)
     if home and not _roots_setting_in_use(reader.name, settings):
         return _distinct([*roots, *reader.roots(Machine(home, platform="win32"))])
@@ -89,5 +96,6 @@ def windows_home(settings: Settings) -> Path | None:
 def _distinct(roots: list[Path]) -> list[Path]:
     by_target: dict[str, Path] = {}
     for root in roots:
-        by_target.setdefault(os.path.realpath(root), root)
+        # Most do not exist, and following links costs a system call for each folder of the path.
+        by_target.setdefault(os.path.realpath(root) if os.path.lexists(root) else str(root), root)
     return list(by_target.values())

@@ -134,6 +134,8 @@ def scan(
     """
     if root in _stalled and not _stalled[root].done():
         return _stalled_listing(reader, root)
+    if _is_missing(root):  # As most are, and they are not worth a thread each.
+        return Listing(reader.name, root)
     new_memos: dict[str, tuple[str, bytes]] = {}
     store = Store(reader.name, root, machine, ChainMap(new_memos, memos))
     if home:
@@ -152,6 +154,14 @@ def scan(
 
 _stalled: dict[Path, Future[None]] = {}
 """By root, the listings that were left behind. None is started again until it has ended."""
+
+
+def _is_missing(root: Path) -> bool:
+    try:
+        root.lstat()
+    except (OSError, ValueError) as error:
+        return isinstance(error, FileNotFoundError)
+    return False
 
 
 def _wait_while_active(work: Future[None], progress: Callable[[], int]) -> bool:

@@ -78,7 +78,8 @@ def _free_port():
 def _administrator_alone():
     users = ElementTree.fromstring(users_xml(Identity("ada", PASSWORD, PASSWORD, ""), "mem"))
     # The default of servers before 26.5, which reads no time zone in a time.
-    ElementTree.SubElement(users.find("profiles/admin"), "date_time_input_format").text = "basic"
+    for name, value in {"date_time_input_format": "basic", **config.NO_COMPILING}.items():
+        ElementTree.SubElement(users.find("profiles/admin"), name).text = str(value)
     return ElementTree.tostring(users)
 
 
