@@ -60,14 +60,16 @@ def accuracy(figures):
 
 
 def hostile_input(figures):
-    def cpu_seconds(unit, size):
-        data = (unit * (size // len(unit))).encode()
+    def cpu_seconds(unit, size, *, numbered=False):
+        line = unit * (1000 // len(unit))
+        data = "".join(f"{line} {number * numbered} " for number in range(size // 1000)).encode()
         began = time.process_time()
         Masker().mask(data)
         return time.process_time() - began
 
-    times = [(cpu_seconds(unit, MB // 16), cpu_seconds(unit, MB // 4)) for unit in HOSTILE]
-    figures.add("hostile input, slowest", 4 * max(large for _, large in times), "CPU s/MB")
+    figures.add("repeated input, slowest", max(cpu_seconds(unit, MB) for unit in HOSTILE), "CPU s/MB")
+    times = [[cpu_seconds(unit, MB // part, numbered=True) for part in (64, 16)] for unit in HOSTILE]
+    figures.add("hostile input, slowest", 16 * max(large for _, large in times), "CPU s/MB")
     growth = max(large / small for small, large in times if small > 0.01)
     figures.add("hostile input, time for four times as much", growth, "times")
 

@@ -17,8 +17,6 @@ COMMAND_BYTES = 1000
 
 _SPACE = r'(?: +|\\*", ?\\*")'
 """What parts the words of a command, be it a line or a JSON list."""
-_WORDS = rf"(?>\w[\w./:=,-]*+|\\+ ?{LINE_END}|(?!{LINE_END}|&&|[|;] )(?s:.))*?"
-"""The rest of one command, which may go on over several lines."""
 _ARGUMENT = rf"""(?:{QUOTE}[^"'\\]+{QUOTE}|(?:(?!{LINE_END})[^\s"'])+) +"""
 _USER = rf"""{QUOTE}?[^\s:"'`\\]{{0,80}}:"""
 
@@ -45,8 +43,13 @@ class Position:
             yield from found(value, "password", judge(value, Holds.PASSWORD))
 
 
+def _words(programs: str) -> str:
+    """Match the rest of a command, over several lines too. The next use of a program is read by itself."""
+    return rf"(?>(?!(?:{programs}) )(?:\w[\w./:=,-]*+|\\+ ?{LINE_END}|(?!{LINE_END}|&&|[|;] )(?s:.)))*?"
+
+
 def _option(programs: str, option: str) -> Position:
-    return Position(rf'(?:{programs})(?: |\\{{0,15}}")', rf"""{_WORDS}(?<![^ "]){option}""")
+    return Position(rf'(?:{programs})(?: |\\{{0,15}}")', rf"""{_words(programs)}(?<![^ "]){option}""")
 
 
 _PIPED = rf"{QUOTE}? ?\| ?(?:sudo -S|(?:sudo )?chpasswd|[^|\n]{{0,160}}--(?:password-stdin|with-token))"
@@ -66,11 +69,11 @@ _POSITIONS = (
     _option("gh secret set", f"(?:-b|--body)(?:=|{_SPACE})"),
     Position("htpasswd -[a-zA-Z]{0,4}b", r"[a-zA-Z]* (?:\S+ ){1,2}?(?=\S+?(?:\s*\Z|\\|\n|\"| [|>&]))"),
     Position("vault login ", ""),
-    Position("net use ", rf"{_WORDS} /(?i:user):\S+ (?!/)"),
+    Position("net use ", rf"{_words('net use')} /(?i:user):\S+ (?!/)"),
     Position("(?:net user|wpa_passphrase|rabbitmqctl (?:add_user|change_password)) ", rf"{_ARGUMENT}(?!/)"),
     Position("mc (?:alias set|config host add) ", f"(?:{_ARGUMENT}){{3}}"),
     Position("mosquitto_passwd (?:-c )?-b ", f"(?:-c )?(?:{_ARGUMENT}){{2}}"),
-    Position("(?:mysqladmin|mariadb-admin|nmcli) ", f"{_WORDS}(?<= )password "),
+    _option("mysqladmin|mariadb-admin|nmcli", "password "),
     _option("lftp", rf"-u {QUOTE}?[\w.@-]+,"),
     Position("ConvertTo-SecureString ", f"(?:-String )?(?={QUOTE})"),
     Position("(?:sqlplus|expdp|impdp) ", r"(?:-\w+ )*\w+/"),
@@ -89,7 +92,7 @@ _URL_LOGIN = compiled(
 )
 _URL_TOKEN = compiled(r"://([\w-]{20,200})(?::(?:x-oauth-basic)?)?@(?![\w.-]*sentry)")
 _DSN_LOGIN = compiled(r"""\w:([^\s:"'`\\]+)\Z""")
-_COOKIE_OPTION = compiled(rf"curl {_WORDS}(?<= )-b +")
+_COOKIE_OPTION = compiled(rf"curl {_words('curl')}(?<= )-b +")
 
 _PGPASS = compiled(
     r"""(?:^|(?<=[\s"'`+])|\\[nt]|→)(?:[\w.-]+|\*)(:(?:[0-9]{4,5}|\*)(?::(?:[A-Za-z][\w.-]*|\*)){2}:)"""

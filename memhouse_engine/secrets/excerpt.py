@@ -3,7 +3,9 @@
 from memhouse_engine.secrets.rule import compiled, for_text
 from memhouse_engine.secrets.values import MAX_LENGTH, Value
 
-_ESCAPE = for_text(r'(?<!\\)\\++(?:u([0-9a-fA-F]{4})|([nrt"/]))')
+_ESCAPE = for_text(r'\\(?<!\\\\)\\*+(?:u[0-9a-fA-F]{4}|[nrt"/])')
+_DEEP_ESCAPE = for_text(r'\\\\(?<!\\\\\\)\\*+(?=u[0-9a-fA-F]{4}|[nrt"/])')
+_CODE_POINT = for_text(r"\\u([0-9a-fA-F]{4})")
 _MEANINGS = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "/": "/"}
 _TOKEN_REST = compiled(rf"[\w+/=.-]{{0,{MAX_LENGTH}}}")
 
@@ -48,4 +50,9 @@ def _text(data: bytes) -> str:
 
 
 def _decoded(raw: str) -> str:
-    return _ESCAPE.sub(lambda escape: _MEANINGS[escape[2]] if escape[2] else chr(int(escape[1], 16)), raw)
+    if "\\" not in raw:
+        return raw
+    text = _DEEP_ESCAPE.sub(r"\\", raw)
+    for letter, meaning in _MEANINGS.items():
+        text = text.replace(f"\\{letter}", meaning)
+    return _CODE_POINT.sub(lambda escape: chr(int(escape[1], 16)), text)

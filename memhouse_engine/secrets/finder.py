@@ -1,10 +1,11 @@
 """The one finder, which masking, `scan`, a share's preview and `export` all use."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
+
+from xxhash import xxh3_64_intdigest
 
 from memhouse_engine.secrets import (
     assignments,
@@ -19,7 +20,7 @@ from memhouse_engine.secrets import (
 )
 from memhouse_engine.secrets.encodings import NUMBER, spellings, standing_alone
 from memhouse_engine.secrets.patterns import NO_PATTERNS, Patterns
-from memhouse_engine.secrets.rule import Rule, Secret, compiled, linear, mask_for, touches_mask
+from memhouse_engine.secrets.rule import REACH, Rule, Secret, linear, linear_set, mask_for, touches_mask
 from memhouse_engine.settings import Settings
 
 _FAMILIES = (shapes, assignments, prose, commands, calls, indirect, kubernetes, printed)
@@ -27,13 +28,10 @@ RULES: tuple[Rule, ...] = tuple(rule for family in _FAMILIES for rule in family.
 
 
 @cache
-def _triggers() -> tuple[Any, list[tuple[re.Pattern[bytes], Rule]]]:
-    """RE2 passes over the text, far faster than `re`, which then says whose trigger it stopped at.
-
-    Where the two disagree no rule is run, so a disagreement can cost a finding but never an error.
-    """
-    anyone = linear("|".join(f"(?:{rule.trigger})" for rule in RULES).encode())
-    return anyone, [(compiled(rule.trigger), rule) for rule in RULES]
+def _triggers() -> tuple[Any, Any]:
+    """Compile one pattern that finds the next trigger, and a set that says whose it is."""
+    triggers = [f"(?:{rule.trigger})".encode() for rule in RULES]
+    return linear(b"|".join(triggers)), linear_set(triggers)
 
 
 @dataclass(frozen=True)
@@ -77,20 +75,26 @@ class Finder:
 
 
 def _by_rules(data: bytes) -> Iterator[Secret]:
-    anyone, triggers = _triggers()
+    anyone, whose = _triggers()
+    view = memoryview(data)
+    # A program that loops prints the same text again and again, and each place in it is read only once.
+    harmless: set[int] = set()
     at = 0
     while hint := anyone.search(data, at):
         start = hint.start()
         at = start + 1
-        if touches_mask(data, start, at):
+        context = xxh3_64_intdigest(view[max(start - REACH, 0) : start + REACH], min(start, REACH))
+        if context in harmless or touches_mask(data, start, at):
             continue
-        for trigger, rule in triggers:
-            if trigger.match(data, start):
-                for secret in rule.read(data, start):
-                    yield secret
-                    # A token is not searched again, but what lies between a command and its password is.
-                    if secret.start <= start:
-                        at = max(at, secret.end)
+        rules = (RULES[index] for index in sorted(whose.Match(view[start:]) or ()))
+        secrets = [secret for rule in rules for secret in rule.read(data, start)]
+        if len(harmless) > REACH:
+            harmless.clear()
+        if not secrets:
+            harmless.add(context)
+        yield from secrets
+        # A token is not searched again, but what lies between a command and its password is.
+        at = max([at, *(secret.end for secret in secrets if secret.start <= start)])
 
 
 def without_overlaps(secrets: Iterable[Secret]) -> list[Secret]:

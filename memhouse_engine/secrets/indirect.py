@@ -18,7 +18,7 @@ _STORES = (
     "|secrets versions add|config set|variables? set|env add|env:set|configure set"
 )
 """Commands that store a value under a name."""
-_COMMAND = for_text(rf"""(?:\\ ?\n|\n(?= +--)|{QUOTED}|(?!&&)[^\n|;"])*""")
+_COMMAND = for_text(rf"""(?:\\ ?\n|\n(?= +--)|{QUOTED}|(?!&&| (?:{_STORES}) )[^\n|;"])*""")
 _COMMAND_WORD = for_text(_VALUE)
 _VALUE_OPTION = for_text(rf" (?:--(?:value|secret-string|body|plaintext)|-[bv])[= ]{_VALUE}")
 _PIPED_IN = for_text(rf"""(?:echo|printf)(?: -n| ["']?%s["']?)? {_VALUE} ?\| ?[^|\n"]*\Z""")

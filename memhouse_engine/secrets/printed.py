@@ -85,9 +85,8 @@ def _read_terminal(data: bytes, at: int) -> Iterator[Secret]:
     """Read a pasted terminal, in which the output is the line after the command."""
     excerpt = Excerpt(data, at, after=MAX_COMMAND_LENGTH)
     command = _COMMAND.match(excerpt.text)
-    holds = command and _prints(command)
-    output = re.match(rf"""(?:[^\n"]|"[^\s",]*"(?=\s))*\n({BARE})(?=\r?\n|"|\Z)""", excerpt.text)
-    if holds and output:
+    output = re.match(rf"""(?>(?:[^\n"]+|"[^\s",]*"(?=\s))*)\n({BARE})(?=\r?\n|"|\Z)""", excerpt.text)
+    if command and output and (holds := _prints(command)):
         value = excerpt.value(*output.span(1))
         yield from found(value, holds.value, judge_unlabelled(value, holds))
 

@@ -8,7 +8,7 @@ from memhouse_engine.secrets.classifier import Verdict, found, judge_unlabelled,
 from memhouse_engine.secrets.excerpt import LINE_START, QUOTED, Excerpt
 from memhouse_engine.secrets.heuristics import UUID, Texture, is_stock, texture
 from memhouse_engine.secrets.names import Holds
-from memhouse_engine.secrets.rule import Rule, Secret, for_text
+from memhouse_engine.secrets.rule import Rule, Secret, compiled, for_text
 from memhouse_engine.secrets.values import Value
 
 _ENGLISH = ("password", "passwd", "passphrase", "passcode")
@@ -64,8 +64,9 @@ _NO_LINK = for_text(r"\*{0,2}(?= )")
 _NON_LATIN_OWNER = for_text(r" (?:от|для|к) [^\x00-\x7f]+(?= )")
 _INSTRUCTION = for_text(r", (?:just )?(?:type|use|enter|try|it's|it is)(?= )")
 _GAP = rf"(?:[ \t]*|(?P<own_line>[ \t]*(?:{LINE_START}(?:```\w*)?){{1,3}}))\*{{0,2}}"
-_ASCII_VALUE = r"[!#-&(-\[\]-_a-~]+"
-_VALUE = for_text(rf"{_GAP}(?:{QUOTED}|[«“「„‘]?(?P<bare>{_ASCII_VALUE}))")
+_LATIN_VALUE = r"[!#-&(-\[\]-_a-~À-ɏ]+"
+"""Chinese and Japanese go on after it with no space."""
+_VALUE = for_text(rf"{_GAP}(?:{QUOTED}|[«“「„‘]?(?P<bare>{_LATIN_VALUE}))")
 _ENDS_LINE = for_text(r"""[`'"]?[ \t]*(?:[\r\n"]|\Z)""")
 _DESCRIBES_FURTHER = for_text(r"[`']? (?:[a-z]+ed|char\w*|compliant|based|long|bits?|bytes?|hash\w*)\b")
 _CHANGES = for_text(
@@ -81,14 +82,20 @@ _ABOUT_AN_ID = for_text(
     r"(?i)\b(?:page|cursor|cache|commit|id|hash|fingerprint|checksum|contract|name|named)\b"
 )
 _VALUE_FIRST = for_text(
-    rf"""(?i)(?<![^\s"'`(])({_ASCII_VALUE})[`'"]?"""
+    rf"""(?i)(?<![^\s"'`(])({_LATIN_VALUE})[`'"]?"""
     r" (?:is|as|for) (?:the|my|its|your|our|a) (?:[\w-]+ ){0,2}\Z"
 )
 _CLAUSE_END = for_text(r"""[.,;!)"\n]|\Z| (?:for|of|on|to|and|when|if|there|now)\b""")
+_AFTER_A_PLAIN_WORD = compiled(r"""[`'*]*(?:[.,!]?(?:\\*["\n]|\\+[rn]|\Z)|[.,] | (?:and|btw|for|now|on)\b)""")
+_DESCRIPTION = for_text(
+    r"(?i)\w*(?:ed|ing|ly|[ai]ble|ive|ous|less|[ae]nt|[ao]ry|ial|ical|where|thing|oire|ori[ao]|lich|ig|[ai]d[ao])"
+    r"|(?:in|un)?(?:correct|secure|safe|known|usual)|(?:re|un)?(?:set|written)|broken|simple|unique|stolen|complex"
+    r"|public|private|static|longer|shorter|better|instead|enough|there|below|above|twice|again|before|falsch"
+)
 _LOGIN = "cred(?:ential)?s|login|log in|sign in|user(?:name)? ?/ ?pass(?:word)?"
 _PAIR = for_text(
     rf"(?i)(?:{_LOGIN}){_QUALIFIER}\**(?: ?:| (?:is|are|with|as|using):?)\**"
-    rf" `?[a-z][\w.@+-]{{1,40}}`?(?: / |:|/)`?(?P<bare>{_ASCII_VALUE})"
+    rf" `?[a-z][\w.@+-]{{1,40}}`?(?: / |:|/)`?(?P<bare>{_LATIN_VALUE})"
 )
 
 
@@ -103,9 +110,18 @@ def _read_sentence(data: bytes, at: int) -> Iterator[Secret]:
         return
     for value in _candidates(excerpt, subject):
         verdict = _judge(value, holds, is_abbreviated=subject[0].lower() == "pass")
+        if verdict is Verdict.NO and subject["password"] and _is_plain_password(data, value):
+            verdict = Verdict.DOUBTFUL
         if verdict is not Verdict.NO:
             yield from found(value, "password" if holds is Holds.PASSWORD else "token", verdict)
             return
+
+
+def _is_plain_password(data: bytes, value: Value) -> bool:
+    """Tell "the password is sunshine" from "the password is required", as far as one word can."""
+    word = value.text
+    is_word = word.isalpha() and len(word) >= 6 and not (is_stock(word) or _DESCRIPTION.fullmatch(word))
+    return is_word and bool(_AFTER_A_PLAIN_WORD.match(data, value.end))
 
 
 def is_inside_a_word(excerpt: Excerpt) -> bool:
@@ -135,9 +151,11 @@ def _candidates(excerpt: Excerpt, subject: re.Match[str]) -> Iterator[Value]:
         is_assignment = is_english and re.fullmatch(r" ?[:=]", link[0]) and text[link.end() :][:1] != "\n"
         if not is_assignment:
             yield from _value_at(excerpt, link.end())
-    if (is_plain or _CHANGES.search(before)) and (link := _CHANGED_TO.match(text, subject.end())):
+    if (is_plain or _CHANGES.search(before, len(before) - 48)) and (
+        link := _CHANGED_TO.match(text, subject.end())
+    ):
         yield from _value_at(excerpt, link.end())
-    if (is_plain or _USES.search(before)) and (gap := _NO_LINK.match(text, subject.end())):
+    if (is_plain or _USES.search(before, len(before) - 12)) and (gap := _NO_LINK.match(text, subject.end())):
         yield from _value_at(excerpt, gap.end())
     if not subject["password"]:
         return

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from memhouse_engine.secrets.classifier import Verdict, judge_unlabelled
@@ -35,6 +35,7 @@ def _words() -> Any:
 
 def find(data: bytes) -> Iterator[Secret]:
     covered = 0
+    is_suspect = lru_cache(_is_suspect)  # Excerpts overlap.
     for word in _words().finditer(data):
         if word.start() < covered:
             continue
@@ -48,16 +49,17 @@ def find(data: bytes) -> Iterator[Secret]:
         field = _NEXT_FIELD.search(text, excerpt.at)
         start = 0 if word.start() <= REACH and start == 1 else start
         for candidate in _CANDIDATE.finditer(text, start, field.start() if field else len(text)):
-            value = excerpt.value(*candidate.span())
             between = text[min(candidate.end(), excerpt.at) : max(candidate.start(), excerpt.at)]
-            if len(between) <= REACH and _is_suspect(value, is_in_sentence=not re.search(r"\n|\. ", between)):
+            is_in_sentence = "\n" not in between and ". " not in between
+            if len(between) <= REACH and is_suspect(candidate[0], is_in_sentence=is_in_sentence):
+                value = excerpt.value(*candidate.span())
                 yield Secret(value.start, value.end, "near-password", sure=False)
 
 
-def _is_suspect(value: Value, *, is_in_sentence: bool) -> bool:
-    text = value.text
+def _is_suspect(text: str, *, is_in_sentence: bool) -> bool:
     if _ID.fullmatch(text) or UUID.search(text):
         return False
     is_chosen = is_in_sentence and re.fullmatch(r"[A-Za-z]{4,}_?[0-9]+[a-z]?[!@#$%*]*", text)
     is_likely = is_chosen or (texture(text) is Texture.RANDOM and re.search(r"[0-9]|^[A-Za-z]+$", text))
+    value = Value(0, text.encode(), literal=True)
     return bool(is_likely) and judge_unlabelled(value, Holds.PASSWORD) is not Verdict.NO

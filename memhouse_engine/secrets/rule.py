@@ -12,6 +12,8 @@ import re2
 
 MARK = "[masked:"
 MASK = re.compile(rb"\[masked:[a-z0-9-]+\]")
+REACH = 4200
+"""In bytes."""
 
 QUOTE = r"""(?:\\{0,15}["'`])"""
 BLANK = r"(?:[ \t]|\\{1,8}t)"
@@ -33,9 +35,9 @@ class Secret(NamedTuple):
 @dataclass(frozen=True)
 class Rule:
     trigger: str
-    """A hint of bounded length, which RE2 looks for. It must compile in `re` too."""
+    """A short hint, which RE2 looks for."""
     read: Callable[[bytes, int], Iterable[Secret]]
-    """Finds the secrets, if any, of a trigger at that offset. It looks no further than a fixed distance."""
+    """Finds the secrets, if any, of a trigger at that offset. It decides within `REACH` of that."""
 
 
 class _OnFirstUse:
@@ -59,12 +61,25 @@ def for_text(pattern: str) -> re.Pattern[str]:
 
 def linear(pattern: bytes, *, groups: bool = False) -> Any:
     """Compile a pattern over bytes with RE2, whose time is linear in the text whatever the pattern."""
+    return re2.compile(pattern, _options(groups=groups))
+
+
+def linear_set(patterns: Iterable[bytes]) -> Any:
+    """Compile patterns together. `Match` gives the indexes of those that a text starts with, or None."""
+    together = re2.Set.MatchSet(_options(groups=False))
+    for pattern in patterns:
+        together.Add(pattern)
+    together.Compile()
+    return together
+
+
+def _options(*, groups: bool) -> Any:
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1
     options.never_capture = not groups
     options.max_mem = 64 << 20
     options.log_errors = False
-    return re2.compile(pattern, options)
+    return options
 
 
 def preceding(data: bytes, at: int, length: int) -> bytes:

@@ -12,6 +12,7 @@ from memhouse_engine.ingest.held_text import alike
 from memhouse_engine.ingest.mask import Masker
 from memhouse_engine.secrets import patterns
 from memhouse_engine.secrets.eraser import Eraser
+from memhouse_engine.secrets.excerpt import Excerpt
 from memhouse_engine.secrets.finder import Finder, masked
 from memhouse_engine.secrets.patterns import Patterns
 from memhouse_engine.secrets.redactions import Redactions
@@ -57,12 +58,35 @@ def test_the_whole_value_goes_and_nothing_else(line, expected):
 
 
 @pytest.mark.parametrize(
-    "line", ["password, I think «chosen»", "«token:12» (password)", 'token = "maple12345"']
+    "line",
+    [
+        "password, I think «chosen»",
+        "«token:12» (password)",
+        'token = "maple12345"',
+        "the password is sunshine",
+        "The password for staging is Marmalade, thanks",
+        "das Passwort lautet sonnenschein.",
+    ],
 )
 def test_what_is_doubtful_is_flagged_and_not_masked(line):
     text = filled(line, random.Random(1)).text
     assert mask(text) == text
     assert [secret.sure for secret in Finder().find(text)] == [False]
+
+
+@pytest.mark.parametrize("words", ["required.", "incorrect, so", "optional", "different now", "hashed with"])
+def test_a_word_that_describes_a_password_is_not_flagged(words):
+    assert Finder().find(f"the password is {words}") == []
+
+
+@pytest.mark.parametrize("unit", ["password is ", "env add "])
+def test_repeated_text_is_read_once_and_hides_no_secret(unit, monkeypatch):
+    reads = []
+    read = Excerpt.__init__
+    monkeypatch.setattr(Excerpt, "__init__", lambda *args, **more: reads.append(read(*args, **more)))
+    text = f"{unit * 5000}; PGPASSWORD=maple-42x\n{unit * 5000}"
+    assert mask(text) == text.replace("maple-42x", "[masked:password]")
+    assert len(reads) < 2500
 
 
 FRAGMENTS = [
