@@ -82,7 +82,9 @@ def brief(
         owners = cached.owners() if team else [house.member]
         scope = repository_scope(house, folder, owners)
         most = max(RECENT_SESSIONS, limit // BYTES_PER_FINISHED)
-        catalog = cached.partial_catalog({o: latest_heads(house, o, scope, branch, most) for o in owners})
+        catalog = cached.catalog_of(
+            (o, ref) for o in owners for ref in latest_heads(house, o, scope, branch, most)
+        )
         return _fitted(catalog, list(_Writer(cached, catalog, scope, folder, branch).items(limit)), limit)
 
     return cached.read(write)

@@ -72,13 +72,13 @@ class Listing:
             return "Nothing answers that."
         if results.notices:
             return "No match in the sessions that could be read."
-        if not results.searched:
+        if results.house_is_empty:
             return EMPTY_HOUSE
         if results.outside_scope:
             return f"None in the scope “{SCOPE_NAMES[self.request.scope]}”, {results.outside_scope:,} in all."
         if results.automated:
             return f"Only automated sessions: {results.automated:,}. A word searches them."
-        return f"No match in {plural(results.searched, 'session')}, tool output included."
+        return f"No match in {plural(results.searched or 0, 'session')}, tool output included."
 
     @property
     def elsewhere(self) -> str:
@@ -167,8 +167,5 @@ def _answers_first(cached: CachedHouse, request: Request, results: Results) -> R
     answers = {hit.session.key: hit for hit in recalled.hits if hit.session.key in exact}
     others = [hit for hit in scattered if hit.session.key not in answers]
     hits = [*together, *answers.values(), *others][: request.limit]
-    catalog = results.catalog
-    if not catalog.is_whole:
-        more = [copy for copy in recalled.catalog.copies if copy.key not in catalog.sessions]
-        catalog = replace(catalog, copies=catalog.copies + more)
-    return replace(results, hits=hits, catalog=catalog)
+    more = [copy for copy in recalled.catalog.copies if copy.key not in results.catalog.sessions]
+    return replace(results, hits=hits, catalog=replace(results.catalog, copies=results.catalog.copies + more))

@@ -21,6 +21,7 @@ from memhouse_engine.query.request import Request, Scope
 from memhouse_engine.query.search.searcher import matching_families
 from memhouse_engine.query.sessions.catalog import CachedHouse, Catalog
 from memhouse_engine.query.sessions.filter_values import no_match_hints
+from memhouse_engine.query.sessions.loader import Extent, extent
 from memhouse_engine.query.sessions.session import Family, Session
 from memhouse_engine.usage import prices
 from memhouse_engine.usage.groupings import Cell, Grouping, Names, grouped
@@ -49,6 +50,9 @@ class Stats:
     called: list[Cell[ToolTally]] = field(default_factory=list)
     hints: list[str] = field(default_factory=list)
     """About filters that were left out, and if nothing is counted about what may be mistyped."""
+    stored: Extent = field(default_factory=Extent)
+    """If nothing is counted, what the member can read."""
+    has_teammates: bool = False
 
     @property
     def unpriced_models(self) -> list[str]:
@@ -130,7 +134,11 @@ def stats(
     if scope == "mine" and any(wanted.key == "user" for wanted in query.filters):
         request = replace(request, scope="all")
     found = cached.read(lambda: _Adder(cached, request, query).run(tools))
-    found.hints = query.hints + ([] if found.total.families else no_match_hints(cached, query))
+    found.hints = list(query.hints)
+    found.has_teammates = len(cached.owners()) > 1
+    if not found.total.families:
+        found.hints += no_match_hints(cached, query)
+        found.stored = cached.read(lambda: extent(cached.house, cached.owners()))
     return found
 
 
@@ -140,7 +148,8 @@ class _Adder:
         self.query = query
         self.models = [wanted for wanted in query.filters if wanted.key == "model"]
         of_sessions = replace(query, filters=[wanted for wanted in query.filters if wanted.key != "model"])
-        catalog, families = matching_families(cached, request, of_sessions)
+        catalog = matching_families(cached, request, of_sessions)
+        families = catalog.families.values()
         self.stats = Stats(query, catalog)
         self.families = {_key(family): family for family in families if self.has_model(family)}
         self.places: dict[str, dict[int, FamilyKey]] = defaultdict(dict)

@@ -60,8 +60,6 @@ def _run(connection: Connection) -> "Launch | None":
 
 
 def _warm_up(connection: Connection) -> None:
-    """Start the house and read its catalog while Textual loads. The first search reports any failure."""
+    """Start the house while Textual loads. The first search reports any failure."""
     with suppress(Exception):
-        cached = connection.cached_house()
-        if not cached.is_large():
-            cached.catalog()
+        connection.cached_house()

@@ -54,7 +54,7 @@ def stats(
 
 def _lines(found: "Stats", by: Sequence["Grouping"]) -> Iterator[str]:
     if not found.total.sessions:
-        yield f"Nothing to add up among the house's {plural(len(found.catalog.families), 'session')}."
+        yield f"Nothing to add up among the house's {plural(found.stored.families, 'session')}."
         return
     groups = found.spent_by(*by) if by else {}
     rows = [(*_names(found, by, names), *_amounts(tally)) for names, tally in groups.items()]

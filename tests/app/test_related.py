@@ -102,15 +102,14 @@ async def test_a_forgotten_session_leaves_the_reader_and_the_list(shipped):
     assert shipped.found("invoice") == []
 
 
-async def test_a_large_house_is_listed_and_read_without_its_whole_catalog(shipped, monkeypatch):
-    monkeypatch.setattr(catalog, "LARGE", 0)
+async def test_listing_and_reading_do_not_load_every_session(shipped, monkeypatch):
+    monkeypatch.delattr(catalog.CachedHouse, "catalog")
     async with using(shipped, size=(140, 40)) as user:
         await user.sees("3 sessions")
         await user.press("enter")
         await user.sees(ASKED["other"])
         await user.press("q", "f3")
         await user.sees("Pick up where you left off")
-        assert user.app.connection.cached_house()._loaded is None
         await user.press("f2")
         await user.type("webhook retrying")
         await user.sees("── Related")

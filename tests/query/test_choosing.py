@@ -102,7 +102,7 @@ def test_marks_filter_and_are_searched(shipped):
 
 
 def test_a_short_ref_is_long_enough_to_be_unique(shipped):
-    catalog = shipped.cached.catalog()
+    catalog = shipped.cached.catalog_of(shipped.cached.catalog().families, short_refs=True)
     shorts = {catalog.short(session): session for session in catalog.sessions.values()}
     assert set(shorts) == {"writer", "reader", "refused", "talk", "019a0b1c-aa", "019a0b1c-ab"}
     assert all(catalog.find(short) is session for short, session in shorts.items())

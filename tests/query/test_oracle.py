@@ -87,6 +87,11 @@ def oracle(sessions, catalog, query):
     def place(role, kind):
         return "tool" if kind.startswith("tool_") else role
 
+    def labels(family):
+        head = family.head
+        own = (label for m in family.members for label in (m.title, *m.tools, *m.tags, m.notes))
+        return fold("\n".join([head.folder, head.project, head.branch, *own]))
+
     def has(ref, term):
         anywhere = term.negated or len(query.places) == 3
         if term.calls_only:
@@ -95,7 +100,7 @@ def oracle(sessions, catalog, query):
             texts = [
                 text for role, kind, text in sessions[ref] if anywhere or place(role, kind) in query.places
             ]
-            texts += [catalog.families[catalog.member, ref].labels] if anywhere else []
+            texts += [labels(catalog.families[catalog.member, ref])] if anywhere else []
         return any(fold(term.text) in text for text in texts)
 
     return {ref for ref in sessions if all(has(ref, term) != term.negated for term in query.terms)}

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 
 from memhouse_engine.errors import MemhouseError, UsageError
 from memhouse_engine.query.language.parser import Term, parse
-from memhouse_engine.query.search import finder
+from memhouse_engine.query.search import finder, searcher
 from memhouse_engine.query.search.snippets import without_markdown
-from memhouse_engine.query.sessions import catalog, parts
+from memhouse_engine.query.sessions import parts
 from memhouse_engine.query.sessions.catalog import CachedHouse
-from tests.fixtures.claude_code import append, assistant, call, path, result, user
+from tests.fixtures.claude_code import assistant, call, path, result, user
 from tests.support.instance import Instance
 from tests.support.readers import write_jsonl
 
@@ -63,7 +63,7 @@ def shipped(server, tmp_path_factory):
 def house(request, shipped, monkeypatch):
     """A small house is ranked by its text, and a large one by its index and then checked: both must agree."""
     if request.param == "large":
-        monkeypatch.setattr(catalog, "LARGE", 0)
+        monkeypatch.setattr(searcher, "SMALL_HOUSE_PARTS", 0)
         monkeypatch.setattr(finder, "SPARE", 2)
     return shipped
 
@@ -178,28 +178,6 @@ def test_a_ref_is_found_without_the_whole_catalog(shipped, ref):
     partial = CachedHouse(shipped.house).catalog_for(ref)
     assert found(partial) == found(shipped.cached.catalog())
     assert len(partial.copies) < 5
-
-
-def test_an_open_catalog_follows_changes_and_keeps_what_did_not_change(instance):
-    for number in range(40):
-        write_jsonl(path(instance.home, f"s{number}"), [user(f"prompt {number}")])
-    instance.ship()
-    before = instance.cached.catalog()
-    assert instance.cached.catalog() is before
-
-    append(path(instance.home, "s1"), [user("and more", day="2026-04-01")])
-    write_jsonl(path(instance.home, "s2").with_suffix("") / "subagents/agent-a.jsonl", [user("delegated")])
-    write_jsonl(path(instance.home, "new"), [user("hello")])
-    instance.ship()
-    assert instance.cli("forget", "claude-code:s3", "--yes").code == 0
-
-    after = instance.cached.catalog()
-    assert all(after.find(family.head.ref) is family.head for family in after.families.values())
-    assert after.families == CachedHouse(instance.house).catalog().families
-    changed = {
-        k for k in before.families | after.families if before.families.get(k) is not after.families.get(k)
-    }
-    assert {ref.removeprefix("claude-code:") for _, ref in changed} == {"s1", "s2", "s3", "new"}
 
 
 def test_a_session_dated_at_the_start_of_1970_is_still_found(instance):

@@ -7,8 +7,6 @@ from mcp import Client
 
 from memhouse_engine.query.recall import recall
 from memhouse_engine.query.request import Request
-from memhouse_engine.query.sessions import catalog
-from memhouse_engine.query.sessions.catalog import CachedHouse
 from memhouse_tui.connection import Connection
 from memhouse_tui.mcp.quoting import MAX_ANSWER_BYTES
 from memhouse_tui.mcp.server import build
@@ -189,12 +187,9 @@ def test_a_programs_repeated_runs_are_folded_into_the_latest(instance):
     assert len(instance.found("ping")) == 6
 
 
-def test_a_large_house_answers_without_its_whole_catalog(shipped, monkeypatch):
-    monkeypatch.setattr(catalog, "LARGE", 0)
-    cached = CachedHouse(shipped.house)
+def test_a_question_with_a_phrase_and_a_filter_has_the_same_answer(shipped):
     for question in (SLOW, f'{SLOW} "taking ages" project:shop'):
-        assert recall(cached, Request(question)).hits[0].passage == CAUSE
-    assert cached._loaded is None
+        assert recall(shipped.cached, Request(question)).hits[0].passage == CAUSE
 
 
 async def test_the_app_lists_a_question_as_recall_does_and_enter_lands_on_the_answer(shipped):

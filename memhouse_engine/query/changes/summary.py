@@ -85,21 +85,33 @@ def _against_last_write(change: FileChange, last: FileChange) -> None:
 
 def writers(house: House, sessions: Iterable[Session], paths: Collection[str]) -> list[Edit]:
     """The applied edits whose path holds one of `paths` as whole names, in any case: `a.py`, `src/a.py`."""
-    ends = [posixpath.normpath(path.replace("\\", "/")).strip("/").lower() for path in paths]
+    ends = _path_ends(paths)
 
     def wanted(change: FileChange) -> bool:
         return any(
             f"/{end}/" in f"/{path.lower()}/" for end in ends for path in (change.path, change.old_path)
         )
 
-    edits = edits_naming(house, sessions, {posixpath.basename(end) for end in ends})
+    edits = read_edits(house, sessions, path_condition(paths), diffs=False)
     return [edit for edit in edits if wanted(edit.change)]
+
+
+def path_condition(paths: Iterable[str]) -> str:
+    """SQL over `changes` that holds for every applied edit which may be to one of these paths."""
+    return _naming({posixpath.basename(end) for end in _path_ends(paths)})
+
+
+def _path_ends(paths: Iterable[str]) -> list[str]:
+    return [posixpath.normpath(path.replace("\\", "/")).strip("/").lower() for path in paths]
 
 
 def edits_naming(house: House, sessions: Iterable[Session], texts: Collection[str]) -> list[Edit]:
     """The applied edits, without their diffs, whose new or old path holds one of the texts in any case."""
-    named = holds_any("concat(path, ' ', old_path)", texts, any_case=True)
-    return read_edits(house, sessions, f"applied AND {named}", diffs=False)
+    return read_edits(house, sessions, _naming(texts), diffs=False)
+
+
+def _naming(texts: Collection[str]) -> str:
+    return "applied AND " + holds_any("concat(path, ' ', old_path)", texts, any_case=True)
 
 
 def committers(house: House, sessions: Iterable[Session], hashes: Collection[str]) -> list[Commit]:

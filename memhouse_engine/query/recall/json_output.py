@@ -77,7 +77,7 @@ def semantic_facts(settings: Settings, open_house: Callable[[], CachedHouse]) ->
     )
     try:
         cached = open_house()
-        facts.total = loader.count(cached.house, [cached.house.member], "uniqExact(cityHash64(family))")
+        facts.total = loader.extent(cached.house, [cached.house.member]).families
         if facts.on:
             load(store)
             facts.indexed = facts.total

@@ -18,7 +18,6 @@ from memhouse_engine.query.recall.results import Recalled, RecallHit, as_hit
 from memhouse_engine.query.recall.shortlist import (
     Shortlist,
     Shortlisted,
-    heads_by_owner,
     idf,
     shortlist,
     word_shares,
@@ -85,7 +84,7 @@ def answer(
     elif question.period:
         recalled = _active_in(cached, request, question, question.period)
     else:
-        recalled = Recalled(question.strict, cached.partial_catalog({}))
+        recalled = Recalled(question.strict, cached.catalog_of([]))
     recalled.notices += cached.notices()
     recalled.hints = list(question.strict.hints)
     if not recalled.hits:
@@ -106,9 +105,7 @@ class _Retrieval:
         self.matcher = Matcher(
             self.question.text, self.question.words, word_shares(self.question.words, self.found)
         )
-        heads = heads_by_owner(self.found.families)
-        cached = self.cached
-        self.catalog = cached.partial_catalog(heads) if cached.is_large() else cached.catalog()
+        self.catalog = self.cached.catalog_of((each.key for each in self.found.families), short_refs=True)
         known = self.catalog.families
         self.families = [known[family.key] for family in self.found.families if family.key in known]
         pairs = zip(self.question.words, self.found.frequencies, strict=True)

@@ -73,7 +73,6 @@ class Shortlisted(msgspec.Struct, gc=False):
 
     owner: str
     ref: str
-    head: int
     bm25: float
     """From 0 to 1."""
     promise: float
@@ -128,13 +127,6 @@ def shortlist(eligible: Eligible, question: Question, length: int, exclude: Coll
                 families.append(family)
     families.sort(key=lambda family: family.promise, reverse=True)
     return Shortlist(families[:length], frequencies, parts)
-
-
-def heads_by_owner(families: Iterable[Shortlisted]) -> dict[str, list[int]]:
-    heads: dict[str, list[int]] = {}
-    for family in families:
-        heads.setdefault(family.owner, []).append(family.head)
-    return heads
 
 
 def matching_parts(
@@ -221,7 +213,7 @@ def _ranked_families(statement: Statement, question: Question) -> str:
     return (
         f"WITH {by_session} AS session_idf, {by_part} AS part_idf,"
         f" arrayMax(bits -> arraySum((w, i) -> w * bitTest(bits, i), part_idf, {numbers}), sets) AS best_part"
-        f" SELECT '{schema.checked(statement.owner)}' AS owner, ref, head, frequencies, all_parts,"
+        f" SELECT '{schema.checked(statement.owner)}' AS owner, ref, frequencies, all_parts,"
         f" arraySum((w, x) -> w * x / (x + {saturation}), session_idf, counts)"
         " / arraySum(session_idf) AS bm25,"
         f" (bm25 + {BEST_PART} * best_part / arraySum(part_idf)) * (1 + is_timely) AS promise"

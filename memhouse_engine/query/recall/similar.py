@@ -11,7 +11,7 @@ from memhouse_engine.house.segments import live_rows
 from memhouse_engine.query.language.parser import Query
 from memhouse_engine.query.recall.question import MAX_WORDS, Question, limited
 from memhouse_engine.query.recall.results import Recalled, RecallHit
-from memhouse_engine.query.recall.shortlist import heads_by_owner, shortlist
+from memhouse_engine.query.recall.shortlist import shortlist
 from memhouse_engine.query.recall.tokenizer import Word, is_stop_word, runs_in, words_in
 from memhouse_engine.query.recall.word_forms import stem
 from memhouse_engine.query.request import Request
@@ -36,7 +36,7 @@ def _similar(cached: CachedHouse, session: Session, limit: int) -> Recalled:
     own = {session.key, (session.owner, session.family)}
     among = eligible(cached, Request(), question.strict)
     found = shortlist(among, question, limit, own).families if question.words else []
-    catalog = cached.partial_catalog(heads_by_owner(found))
+    catalog = cached.catalog_of((each.key for each in found), short_refs=True)
     hits = [
         RecallHit(family.head, family.ended, 0, family.head, score=each.promise)
         for each in found

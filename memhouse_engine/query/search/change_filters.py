@@ -1,11 +1,13 @@
 """Choosing sessions by what they did: `wrote:`, `commit:`, and the writers among those that `file:` finds."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
+from memhouse_engine.house import schema
 from memhouse_engine.house.house import House
+from memhouse_engine.house.table import Table
 from memhouse_engine.query.language.parser import Filter
+from memhouse_engine.query.sessions.loader import with_relatives
 from memhouse_engine.query.sessions.session import Family, Key, Session
 
 
@@ -20,18 +22,41 @@ Actions = dict[Key, list[Action]]
 """By the head of the family that did them, in order of time."""
 
 
-def doing(house: House, families: list[Family], filters: Iterable[Filter]) -> tuple[list[Family], Actions]:
-    """Keep the families that pass `wrote:` and `commit:` filters, and give what they did to pass."""
-    done: Actions = defaultdict(list)
-    for wanted in filters:
-        from memhouse_engine.query.changes.summary import committers, writers
+class Trace(NamedTuple):
+    """A row that a session may have left in a table. It need not be live, so it only narrows a search."""
 
-        find = writers if wanted.key == "wrote" else committers
-        found = _by_family(families, find(house, _members(families), wanted.values))
-        families = [family for family in families if (family.head.key in found) != wanted.negated]
-        for key, actions in found.items():
-            done[key] += actions
-    return families, dict(done)
+    table: Table
+    where: str
+
+
+def trace_of(wanted: Filter) -> Trace:
+    """Describe the rows of the families that may have done what a `wrote:` or `commit:` filter names."""
+    from memhouse_engine.query.changes.summary import hash_condition, path_condition
+
+    if wanted.key == "wrote":
+        return Trace(schema.CHANGES, path_condition(wanted.values))
+    return Trace(schema.COMMANDS, hash_condition(wanted.values))
+
+
+def left_by(house: House, owner: str, traces: Iterable[Trace]) -> str:
+    """Write the condition that a session's row is of a family that left every one of some traces."""
+    return (
+        " AND ".join(
+            with_relatives(
+                house, owner, f"ref IN (SELECT ref FROM {house.table(table, owner)} WHERE {where})"
+            )
+            for table, where in traces
+        )
+        or "1"
+    )
+
+
+def doing(house: House, families: Sequence[Family], wanted: Filter) -> Actions:
+    """Find what some families did that a `wrote:` or `commit:` filter names, negated or not."""
+    from memhouse_engine.query.changes.summary import committers, writers
+
+    find = writers if wanted.key == "wrote" else committers
+    return _by_family(families, find(house, _members(families), wanted.values))
 
 
 def writing(house: House, families: Sequence[Family], fragments: Collection[str]) -> Actions:

@@ -5,7 +5,7 @@ no unchecked family could get into the list. If the first page does not settle t
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from memhouse_engine.house import schema
 from memhouse_engine.query.conditions import Conditions
 from memhouse_engine.query.search import change_filters
 from memhouse_engine.query.search.ranking import Ranked, Ranking, Tier, Totals, index_settles
-from memhouse_engine.query.sessions.catalog import Catalog
+from memhouse_engine.query.sessions.catalog import CachedHouse, refs_by_owner
 from memhouse_engine.query.sessions.part_keys import TEXT_SETTINGS, PartKey, at_places
 from memhouse_engine.query.sessions.session import Key
 
@@ -44,8 +44,7 @@ class Top(NamedTuple):
 
 @dataclass
 class Finder:
-    load: Callable[[Mapping[str, Collection[int]]], Catalog]
-    """Gives a catalog that has some families, named as by `heads_by_owner`."""
+    cached: CachedHouse
     ranking: Ranking
     owners: Sequence[str]
     among: Collection[Key] | None = None
@@ -123,7 +122,7 @@ class Finder:
         """Read the text of those that are not proven, and keep the ones that do match."""
         checked = [row for row in batch if row.proven]
         for some in groups((row for row in batch if not row.proven), MAX_BATCH):
-            heads = heads_by_owner(some)
+            heads = refs_by_owner(row.key for row in some)
             found = in_parallel(lambda owner: self.ranking.checked(owner, heads[owner]), heads)  # noqa: B023
             checked += [self._with_phrase(row) for rows in found.values() for row in rows if row.listed]
         return checked
@@ -134,8 +133,7 @@ class Finder:
         paths = [text for term in terms if term.calls_only and not term.negated for text in term.texts]
         if paths and rows:
             best = next(groups(rows, len(rows), size=lambda row: row.matches, room=WRITE_CHECKS))
-            loaded = self.load(heads_by_owner(best)).families
-            families = [loaded[row.key] for row in best if row.key in loaded]
+            families = list(self.cached.catalog_of((row.key for row in best), {}).families.values())
             self.writes = change_filters.writing(self.ranking.house, families, paths)
         self._find_phrases(rows)
         return self._in_order(map(self._with_phrase, rows))
@@ -184,10 +182,3 @@ def _next_batch(queue: Iterator[Ranked], size: int) -> list[Ranked]:
             batch.append(row)
             parts += row.matches
     return batch
-
-
-def heads_by_owner(rows: Iterable[Ranked]) -> dict[str, list[int]]:
-    heads = defaultdict(list)
-    for row in rows:
-        heads[row.owner].append(row.head)
-    return heads

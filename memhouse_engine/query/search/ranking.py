@@ -4,7 +4,7 @@ It joins each session's current copy to the parts that hold a term, and groups t
 text can settle a term, it first ranks by the index alone, which gives an upper bound. See `finder`.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 
@@ -27,8 +27,10 @@ from memhouse_engine.query.conditions import (
 )
 from memhouse_engine.query.language.parser import PLACES, Query, Term
 from memhouse_engine.query.request import Request
+from memhouse_engine.query.search.change_filters import Trace, left_by
 from memhouse_engine.query.search.session_conditions import SessionConditions
 from memhouse_engine.query.sessions import loader
+from memhouse_engine.query.sessions.loader import DAY
 from memhouse_engine.query.sessions.part_keys import TEXT_SETTINGS, PartKey
 from memhouse_engine.query.sessions.repository_scope import RepositoryScope
 from memhouse_engine.query.sessions.session import Key
@@ -39,7 +41,6 @@ REPLY = 4
 PROMPT = 6
 TITLE = 8
 
-DAY = 86_400_000
 MAX_REPEATS = 5
 """Each match up to this many counts as a day of recency."""
 SAME_REPOSITORY = 14 * DAY
@@ -78,8 +79,6 @@ class Ranked(msgspec.Struct, gc=False):
 
     owner: str
     ref: str
-    head: int
-    """The `cityHash64` of `ref`."""
     ended: int
     """In epoch milliseconds."""
     listed: bool
@@ -120,13 +119,15 @@ class Ranking:
     """Families with no prompt, and all but the latest of a program's repeated runs, are only counted."""
     reads_text: bool = False
     """Pages are ranked by the text at once, which in a small house is quicker than checking them later."""
+    traces: Sequence[Trace] = ()
+    """Only the families that left each of these are looked at."""
     _lookups: dict[str, Lookup] = field(init=False, default_factory=dict)
 
     def page(self, owner: str, limit: int | None) -> list[Ranked]:
         """Rank by the index alone, unless it `reads_text`. Those that are not listed come last."""
         return Statement(self, owner).run(limit)
 
-    def checked(self, owner: str, heads: Collection[int]) -> list[Ranked]:
+    def checked(self, owner: str, heads: Collection[str]) -> list[Ranked]:
         """Rank some families by their text, and leave out those that do not match."""
         return Statement(self, owner, heads).run(None)
 
@@ -136,19 +137,23 @@ class Ranking:
 
 
 class Statement:
-    """Writes the statement: a SELECT of families, from a join of `sessions` and `_parts`.
+    """Writes the statement: it joins `sessions` to `_parts`, groups them by family, and ranks the groups.
 
     Planning takes longer than running it in most houses, so it has only the expressions that a query needs.
+    An alias is planned again wherever it is used, so each step is a subquery.
     """
 
-    def __init__(self, ranking: Ranking, owner: str, checked_heads: Collection[int] = ()) -> None:
+    def __init__(self, ranking: Ranking, owner: str, checked_heads: Collection[str] = ()) -> None:
         self.ranking = ranking
         self.house = ranking.house
         self.request = ranking.request
         self.query = ranking.query
         self.owner = owner
-        self.reads_text = bool(checked_heads) or ranking.reads_text
-        self.chosen = loader.in_families(self.house, owner, checked_heads) if checked_heads else "1"
+        self.is_check = bool(checked_heads)
+        self.reads_text = self.is_check or ranking.reads_text
+        self.chosen = left_by(self.house, owner, ranking.traces)
+        if self.is_check:
+            self.chosen = loader.in_families(self.house, owner, checked_heads)
         self.sql = Conditions(lookup=ranking.lookup(owner))
         self.session = SessionConditions(self.house, owner, ranking.marks, self.sql)
         self.terms = dict(enumerate(self.query.terms))
@@ -156,39 +161,26 @@ class Statement:
         self.doubtful = [i for i, term in self.terms.items() if not (self.reads_text or index_settles(term))]
 
     def run(self, limit: int | None) -> list[Ranked]:
-        columns = {
-            "owner": f"'{schema.checked(self.owner)}'",
-            "ref": "anyIf(session_ref, is_head)",
-            "ended": "max(ended_at)",
-            "listed": "toBool(max(is_head AND in_scope AND prompted))",
-        }
-        totals = {
-            "listed": "listed",
-            "automated": "max(is_head AND in_scope > prompted)",
-            "outside_scope": "max(is_head AND prompted > in_scope)",
-        }
-        rows = f"({self.sessions()}) AS s"
-        required = self.filters()
+        columns = {"owner": f"'{schema.checked(self.owner)}'"}
+        required = "1"
         order = "ended DESC"
         if self.terms:
-            rows += (
-                " LEFT ARRAY JOIN spans AS span_segment, span_ends AS span_end"
-                f" LEFT JOIN ({self._parts()}) AS p ON span_segment = segment AND seq < span_end"
-            )
-            columns |= self._matches() | self._rank()
+            columns |= self._rank()
             has_terms = all_of(f"weight{i} {'=' if t.negated else '>'} 0" for i, t in self.terms.items())
-            required.append(f"(by_id OR {has_terms})")
+            required = f"by_id OR {has_terms}"
         if self.terms and self.request.sort == "best":
             order = "tier DESC, weight DESC, freshness DESC"
-        if self.doubtful:
-            columns["proven"] = f"toBool(max({' + '.join(f'in_part{i}' for i in self.doubtful)}) = 0)"
-            totals["unproven"] = "listed AND NOT proven"
-        counts = ", ".join(f"countIf({condition}) OVER ()" for condition in totals.values())
-        page = "" if limit is None else f" LIMIT {limit}"
+        counted = {
+            "listed": True,
+            "automated": self.ranking.hide_automated,
+            "outside_scope": self.request.scope in ("host", "repo"),
+            "listed AND NOT proven": bool(self.doubtful),
+        }
+        totals = (f"countIf({what}) OVER ()" if may_occur else "0" for what, may_occur in counted.items())
+        columns["totals"] = f"[{', '.join(totals)}]"
         statement = (
-            f"SELECT head, {_aliased(columns)}, [{counts}] AS totals"
-            f" FROM {rows} GROUP BY head HAVING {all_of(required)}"
-            f" ORDER BY listed DESC, {order}, ref DESC{page}"
+            f"SELECT *, {_aliased(columns)} FROM ({self._families()}) WHERE {required}"
+            f" ORDER BY listed DESC, {order}, ref DESC{'' if limit is None else f' LIMIT {limit}'}"
         )
         return self.house.client.rows(Ranked, statement, self.sql.params, JOIN_SETTINGS)
 
@@ -202,27 +194,6 @@ class Statement:
             required.append(f"maxIf(started_at, is_head) < {to_millis(query.until)}")
         return required
 
-    def _matches(self) -> dict[str, str]:
-        """Write the best that a family's labels and live parts have of each term, and of all together."""
-        complete = f"found = {max(len(self.wanted), 1)}"
-        # The most words, then the weight, then not a subagent's, then the earliest.
-        merit = "((found * 16 + part_weight) * 2 + is_head) * 1e10 - seq"
-        in_title = f"max(least({', '.join(f'in_title{i}' for i in self.wanted) or 0}))"
-        columns = {
-            "by_id": "max(has_id)",
-            "matches": "uniqExactIf(segment + seq, found > 0)",
-            "best": f"[argMaxIf(segment, {merit}, found > 0), argMaxIf(seq, {merit}, found > 0)]",
-            "title_weight": in_title,
-            "together": f"greatest(maxIf(part_weight, {complete}), title_weight)",
-        }
-        for i, term in self.terms.items():
-            in_part = "0" if term.negated and i in self.doubtful else f"in_part{i}"
-            columns[f"weight{i}"] = f"max(greatest({in_part}, in_title{i}, in_labels{i} * {TOOL}))"
-        if self.query.phrase and self.request.sort == "best" and self.chosen == "1":
-            best = f"groupArraySortedIf({MAX_PHRASE_PARTS})((-part_weight, seq, segment), {complete})"
-            columns["complete"] = f"arrayMap(part -> (-part.1, (part.3, part.2)), {best})"
-        return columns
-
     def _rank(self) -> dict[str, str]:
         """Write a family's tier, its weight within that tier, and its freshness."""
         is_own = self.owner == self.house.member
@@ -231,15 +202,73 @@ class Statement:
         if is_own or not any(word.isalpha() for word in self.query.words):
             tiers.append(("by_id", Tier.BY_ID, str(int(is_own))))
         if self.query.phrase:
-            tiers.append(("max(is_head AND has_phrase) AND title_weight > 0", Tier.PHRASE, "title_weight"))
+            tiers.append(("title_phrase > 0", Tier.PHRASE, "title_phrase"))
         tiers.append(("together > 0", Tier.TOGETHER, "together"))
         scattered = " + ".join(f"weight{i}" for i in self.wanted) or "0"
-        bonus = f"least(matches, {MAX_REPEATS}) * {DAY} + max(nearby) * {SAME_REPOSITORY}"
         return {
             "tier": f"multiIf({', '.join(f'{test}, {tier}' for test, tier, _ in tiers)}, {Tier.SCATTERED})",
             "weight": f"multiIf({', '.join(f'{test}, {weight}' for test, _, weight in tiers)}, {scattered})",
-            "freshness": f"ended + {bonus}",
+            "freshness": f"ended + least(matches, {MAX_REPEATS}) * {DAY} + is_nearby * {SAME_REPOSITORY}",
         }
+
+    def _families(self) -> str:
+        """Select each family that passes the filters, with the best that it has of the terms."""
+        columns = {
+            "ref": "anyIf(session_ref, is_head)",
+            "ended": "max(ended_at)",
+            "listed": "toBool(max(is_head AND in_scope AND prompted))",
+        }
+        if self.ranking.hide_automated:
+            columns["automated"] = "max(is_head AND in_scope > prompted)"
+        if self.request.scope in ("host", "repo"):
+            columns["outside_scope"] = "max(is_head AND prompted > in_scope)"
+        rows = self.sessions()
+        if self.terms:
+            rows = self._weighed(rows)
+            columns |= self._matches()
+        return f"SELECT {_aliased(columns)} FROM ({rows}) GROUP BY head HAVING {all_of(self.filters())}"
+
+    def _matches(self) -> dict[str, str]:
+        """Write the best that a family's labels and live parts have of each term, and of all together."""
+        columns = {
+            "by_id": "max(has_id)",
+            "is_nearby": "maxIf(nearby, is_head)",
+            "matches": "uniqExactIf(segment + seq, is_match)",
+            "best": "[argMax(segment, merit), argMax(seq, merit)]",
+            "together": "max(greatest(part_weight * has_all, title_weight))",
+        }
+        columns |= {f"weight{i}": f"max(term{i})" for i in self.terms}
+        if self.query.phrase:
+            columns["title_phrase"] = "max(has_phrase * title_weight)"
+        if self.query.phrase and self.request.sort == "best" and not self.is_check:
+            best = f"groupArraySortedIf({MAX_PHRASE_PARTS})((-part_weight, seq, segment), has_all)"
+            columns["complete"] = f"arrayMap(part -> (-part.1, (part.3, part.2)), {best})"
+        if self.doubtful:
+            columns["proven"] = f"toBool(max({' + '.join(f'has{i}' for i in self.doubtful)}) = 0)"
+        return columns
+
+    def _weighed(self, sessions: str) -> str:
+        """Select each session with each of its live parts that holds a term, and weigh the terms there."""
+        whole = {i: f"whole{i}" for i, term in self.terms.items() if _may_be_a_whole_word(term)}
+        columns = {
+            "found": " + ".join(f"has{i}" for i in self.wanted) or "0",
+            "is_match": "found > 0",
+            "has_all": f"found = {max(len(self.wanted), 1)}",
+            "part_weight": f"place_weight + {all_of(whole.values()) if whole else 0}",
+            "title_weight": f"is_head * least({', '.join(f'in_title{i}' for i in self.wanted) or 0})",
+            # The most words, then the weight, then not a subagent's, then the earliest.
+            "merit": "(found * 32 + part_weight * 2 + is_head) * 1e10 - seq",
+        }
+        for i, term in self.terms.items():
+            in_part = f"has{i} * (place_weight + {whole.get(i, 0)})"
+            if term.negated and i in self.doubtful:
+                in_part = "0"
+            columns[f"term{i}"] = f"greatest({in_part}, is_head * in_title{i}, in_labels{i} * {TOOL})"
+        return (
+            f"SELECT *, {_aliased(columns)} FROM ({sessions}) AS s"
+            " LEFT ARRAY JOIN spans AS span_segment, span_ends AS span_end"
+            f" LEFT JOIN ({self._parts()}) AS p ON span_segment = segment AND seq < span_end"
+        )
 
     def sessions(self, **more: str) -> str:
         """Select each session's current copy, with what its own row has of the query, and `more` columns."""
@@ -249,13 +278,13 @@ class Statement:
             "session_ref": "ref",
             "is_head": f"ref = family OR cityHash64(family) NOT IN ({stored})",
             "head": "cityHash64(if(is_head, ref, family))",
-            "ended_at": _millis("ended"),
+            "ended_at": loader.past_millis("ended"),
             "in_scope": self.session.in_scope(self.request.scope, self.ranking.repository),
             "prompted": _is_prompted(table) if self.ranking.hide_automated else "1",
         }
         columns |= {f"filter{i}": self.session.passes(wanted) for i, wanted in enumerate(self.query.filters)}
         if self.query.until:
-            columns["started_at"] = _millis("started")
+            columns["started_at"] = loader.past_millis("started")
         if self.terms:
             columns |= self._spans() | self._labels()
         well_formed = "1" if self.owner == self.house.member else f"NOT ({loader.MALFORMED})"
@@ -277,9 +306,7 @@ class Statement:
         repository = self.ranking.repository
         columns = {
             "has_id": session.has_id(query),
-            "nearby": f"is_head AND {repository.condition(self.owner)}"
-            if repository and self.wanted
-            else "0",
+            "nearby": repository.condition(self.owner) if repository and self.wanted else "0",
         }
         if query.phrase:
             columns["has_phrase"] = session.in_title(query.phrase)
@@ -287,20 +314,18 @@ class Statement:
             columns[f"in_title{i}"] = columns[f"in_labels{i}"] = "0"
             if not term.calls_only and (term.negated or len(query.places) == len(PLACES)):
                 weight = f"{TITLE} + {session.in_title(term.text, whole_word=True)}"
-                columns[f"in_title{i}"] = f"if(is_head AND {session.in_title(term.text)}, {weight}, 0)"
+                columns[f"in_title{i}"] = f"if({session.in_title(term.text)}, {weight}, 0)"
                 columns[f"in_labels{i}"] = session.in_labels(term.text)
         return columns
 
     def _parts(self) -> str:
-        """Select each part that holds a term, with the term's weight there."""
+        """Select each part that holds a term, with which terms it has, and which as whole words."""
         clues = {i: self._has(term, reading=False) for i, term in self.terms.items()}
         whole = {i: has_word(term.text) for i, term in self.terms.items() if _may_be_a_whole_word(term)}
-        columns = {"place_weight": _PLACE_WEIGHT}
+        columns = {"place_weight": _PLACE_WEIGHT} | {f"whole{i}": test for i, test in whole.items()}
         for i, term in self.terms.items():
-            has = self._has(term, reading=True) if self.reads_text and not index_settles(term) else clues[i]
-            columns[f"in_part{i}"] = f"{has} * (place_weight + {whole.get(i, 0)})"
-        columns["found"] = f"toUInt8({' + '.join(f'(in_part{i} > 0)' for i in self.wanted) or 0})"
-        columns["part_weight"] = f"place_weight + {all_of(whole.values()) if whole else 0}"
+            is_read = self.reads_text and not index_settles(term)
+            columns[f"has{i}"] = self._has(term, reading=True) if is_read else clues[i]
         # The index answers a condition in place of the text only if that condition is also in WHERE.
         where = any_of([*clues.values(), *whole.values()])
         if self.chosen != "1":
@@ -328,10 +353,6 @@ def _is_prompted(table: str) -> str:
         f" HAVING uniqExact(ref) >= {MIN_REPEATED_RUNS}"
     )
     return f"turns > 0 AND ref NOT IN ({earlier_runs})"
-
-
-def _millis(column: str) -> str:
-    return f"toUnixTimestamp64Milli({loader.past_time(column)})"
 
 
 def _may_be_a_whole_word(term: Term) -> bool:

@@ -59,9 +59,13 @@ class Results:
     outside_scope: int = 0
     """How many more match with the scope `all`. It is counted for `repo`, and for any if nothing matched."""
     outside_is_exact: bool = True
-    searched: int = 0
+    searched: int | None = None
     """If nothing matched, how many families the member can read."""
     notices: list[str] = field(default_factory=list)
     """Why sessions may be missing, whatever the query, in a sentence each."""
     hints: list[str] = field(default_factory=list)
     """About filters that were left out, and if nothing matched about what may be mistyped."""
+
+    @property
+    def house_is_empty(self) -> bool:
+        return self.searched == 0

@@ -1,18 +1,19 @@
 """Exact search: from a request to a list of sessions, each with the line that shows why it is there."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from memhouse_engine.base.grouping import groups
+from memhouse_engine.base.parallel import both
 from memhouse_engine.house.house import House
 from memhouse_engine.house.marks import all_marks
-from memhouse_engine.house.rows import to_millis
 from memhouse_engine.query.language.parser import MAX_TERMS, Filter, Query, Term
 from memhouse_engine.query.request import Request
 from memhouse_engine.query.search import change_filters, snippets
-from memhouse_engine.query.search.finder import Finder, Top, heads_by_owner
+from memhouse_engine.query.search.change_filters import Actions, Trace, left_by, trace_of
+from memhouse_engine.query.search.finder import Finder, Top
 from memhouse_engine.query.search.ranking import Ranked, Ranking, Tier, index_settles
 from memhouse_engine.query.search.results import Hit, Results
 from memhouse_engine.query.search.spelling import corrections
@@ -48,19 +49,16 @@ def as_typed(
     cached: CachedHouse, request: Request, query: Query, on_progress: OnProgress | None = None
 ) -> Results:
     """Search with no other spelling or scope to fall back on."""
-    catalog = None if cached.is_large() else cached.catalog()
-    return _Search(cached, request, query, catalog, on_progress).results()
+    return _Search(cached, request, query, on_progress=on_progress).results()
 
 
-def matching_families(cached: CachedHouse, request: Request, query: Query) -> tuple[Catalog, list[Family]]:
-    """Find every family that matches as typed, in no order, and the whole catalog, which they are from."""
-
-    def find() -> tuple[Catalog, list[Family]]:
-        catalog = cached.catalog()
-        selection = _Search(cached, replace(request, sort="newest"), query, catalog)
-        return catalog, selection.matching(catalog, query.terms)[0]
-
-    return cached.read(find)
+def matching_families(
+    cached: CachedHouse, request: Request, query: Query, *traces: Trace, short_refs: bool = False
+) -> Catalog:
+    """Load every family that matches as typed. With `traces`, only those that may have left each of them."""
+    return cached.read(
+        lambda: _Search(cached, replace(request, sort="newest"), query, traces).every(short_refs)
+    )
 
 
 class Eligible(NamedTuple):
@@ -74,7 +72,7 @@ class Eligible(NamedTuple):
 
 
 def eligible(cached: CachedHouse, request: Request, query: Query) -> Eligible:
-    return _Search(cached, replace(request, sort="newest", earlier=False), query, None).eligible()
+    return _Search(cached, replace(request, sort="newest", earlier=False), query).eligible()
 
 
 def _with_fallbacks(
@@ -90,9 +88,7 @@ def _with_fallbacks(
             instead = as_typed(cached, request, corrected)
             if instead.total:
                 return replace(instead, corrections=changes)
-    results.searched = len(results.catalog.families)
-    if not results.catalog.is_whole:
-        results.searched = loader.count(cached.house, cached.owners(), "uniqExact(cityHash64(family))")
+    results.searched = loader.extent(cached.house, cached.owners()).families
     results.hints += no_match_hints(cached, query)
     return results
 
@@ -113,24 +109,24 @@ class _Search:
     cached: CachedHouse
     request: Request
     query: Query
-    catalog: Catalog | None
-    """The whole catalog, unless the house is too large to keep it."""
+    traces: Sequence[Trace] = ()
     on_progress: OnProgress | None = None
     _reported: float = field(init=False, default=-PROGRESS_SECONDS)
 
     def __post_init__(self) -> None:
         own = self.request.scope in ("mine", "host")
         self.owners = [self.cached.house.member] if own else self.cached.owners()
+        self.traces = [*self.traces, *(trace_of(each) for each in self.query.actions if not each.negated)]
+        self.marks, self.is_small = both(lambda: all_marks(self.cached.house), self._is_small)
 
     def results(self) -> Results:
         # One statement takes only so many terms. The first ones rank, and any others only have to be there.
         terms = sorted(self.query.terms, key=lambda term: term.negated)
         ranked = replace(self.query, terms=terms[:MAX_TERMS])
         among = None
-        done: change_filters.Actions = {}
+        done: Actions = {}
         if self.query.actions or terms[MAX_TERMS:]:
-            families, done = self.matching(self.catalog or self.cached.catalog(), terms[MAX_TERMS:])
-            among = {family.head.key for family in families}
+            among, done = self._matching(terms[MAX_TERMS:])
         finder = self._finder(ranked, among, hide_automated=not (ranked.words or done))
 
         def finished(top: Top) -> Results:
@@ -147,41 +143,58 @@ class _Search:
 
     def eligible(self) -> Eligible:
         query = self.query
-        among = None
-        if query.actions or len(query.terms) > MAX_TERMS:
-            among = {family.head.key for family in self.matching(self.cached.catalog(), query.terms)[0]}
-        elif query.terms:
-            among = self._finder(query, None).every()
+        among = self._matching(query.terms)[0] if query.actions or query.terms else None
         return Eligible(self._finder(replace(query, terms=[]), None).ranking, self.owners, among)
 
-    def matching(
-        self, catalog: Catalog, terms: Sequence[Term]
-    ) -> tuple[list[Family], change_filters.Actions]:
-        """Keep a catalog's families that pass the scope and filters and have any number of terms."""
+    def every(self, short_refs: bool) -> Catalog:
         query = self.query
-        among = {key for key in catalog.families if key[0] in self.owners}
-        narrowed = query.filters or query.since or query.until or self.request.scope in ("host", "repo")
-        batches = list(groups(sorted(dict.fromkeys(terms), key=_selectivity), MAX_TERMS))
-        for some in batches or ([[]] if narrowed else []):
-            among = among and self._finder(replace(query, terms=some), among).every()
-        families = [family for key, family in catalog.families.items() if key in among]
-        return change_filters.doing(self.cached.house, families, query.actions)
+        cached = self.cached
+        if any((query.terms, query.filters, query.actions, query.since, query.until, self._is_scoped)):
+            return cached.catalog_of(self._matching(query.terms)[0], self.marks, short_refs=short_refs)
+        everything = [(owner, left_by(cached.house, owner, self.traces)) for owner in self.owners]
+        return cached.catalog_where(everything, self.marks, short_refs=short_refs)
+
+    @property
+    def _is_scoped(self) -> bool:
+        return self.request.scope in ("host", "repo")
+
+    def _matching(self, terms: Sequence[Term]) -> tuple[set[Key], Actions]:
+        """Find the families that pass the scope and filters and have any number of terms, with actions."""
+        first, *others = list(groups(sorted(dict.fromkeys(terms), key=_selectivity), MAX_TERMS)) or [[]]
+        among = self._finder(replace(self.query, terms=first), None).every()
+        for some in others:
+            among = among and self._finder(replace(self.query, terms=some), among).every()
+        done: Actions = {}
+        for wanted in self.query.actions:
+            found = self._doing(wanted, among)
+            among = among - found.keys() if wanted.negated else set(found)
+            done |= {key: done.get(key, []) + actions for key, actions in found.items()}
+        return among, done
+
+    def _doing(self, wanted: Filter, among: set[Key]) -> Actions:
+        house = self.cached.house
+        suspects = [(owner, left_by(house, owner, [trace_of(wanted)])) for owner in self.owners]
+        families = self.cached.catalog_where(suspects, self.marks).families
+        return change_filters.doing(house, [families[key] for key in families if key in among], wanted)
 
     def _finder(self, query: Query, among: set[Key] | None, *, hide_automated: bool = False) -> Finder:
-        house = self.cached.house
-        catalog = self.catalog
-        marks = catalog.user_marks if catalog else all_marks(house)
-        repository = self._repository(query)
-        ranking = Ranking(house, self.request, query, marks, repository, hide_automated, self._is_small())
-        return Finder(self._load, ranking, self.owners, among)
+        ranking = Ranking(
+            self.cached.house,
+            self.request,
+            query,
+            self.marks,
+            self._repository(query),
+            hide_automated,
+            reads_text=self.is_small,
+            traces=self.traces,
+        )
+        return Finder(self.cached, ranking, self.owners, among)
 
     def _is_small(self) -> bool:
-        return (
-            self.catalog is not None and sum(copy.parts for copy in self.catalog.copies) <= SMALL_HOUSE_PARTS
-        )
-
-    def _load(self, heads: Mapping[str, Collection[int]]) -> Catalog:
-        return self.catalog or self.cached.partial_catalog(heads)
+        """Say whether there is little text to read, or none."""
+        if all(map(index_settles, self.query.terms)):
+            return True
+        return loader.count_parts(self.cached.house, self.owners) <= SMALL_HOUSE_PARTS
 
     def _repository(self, query: Query) -> RepositoryScope | None:
         """Find the sessions of the user's repository, if the scope or the order needs them."""
@@ -193,12 +206,14 @@ class _Search:
             return repository_scope(house, request.repo, self.owners, max_age=BOOST_SECONDS)
         return None
 
-    def _finished(self, top: Top, ranked: Query, done: change_filters.Actions) -> Results:
+    def _finished(self, top: Top, ranked: Query, done: Actions) -> Results:
         """Load the listed families, and add their snippets and the notices."""
         cached = self.cached
-        catalog = self._load(heads_by_owner(top.rows))
-        if catalog.is_whole and not all(_is_current(catalog, row) for row in top.rows):
-            catalog = cached.catalog()
+        best = {(row.owner, row.best) for row in top.rows if row.matches and row.best and row.key not in done}
+        catalog, read = both(
+            lambda: cached.catalog_of((row.key for row in top.rows), self.marks),
+            lambda: snippets.fetch(cached.house, best, ranked),
+        )
         hits = [
             _hit(row, catalog.families[row.key], ranked, done.get(row.key, []))
             for row in top.rows
@@ -208,10 +223,11 @@ class _Search:
             _preview(cached.house, [hit for hit in hits if hit.session.key not in done])
         unread = [hit for hit in hits if not hit.snippet]
         shown = {(h.session.owner, PartKey(h.segment, h.seq)): h for h in unread if h.seq is not None}
-        for key, snippet in snippets.fetch(cached.house, shown, ranked).items():
-            shown[key].snippet = snippet.text
-            shown[key].role = snippet.role
-            shown[key].kind = snippet.kind
+        read |= snippets.fetch(cached.house, shown.keys() - best, ranked)
+        for key in shown.keys() & read.keys():
+            shown[key].snippet = read[key].text
+            shown[key].role = read[key].role
+            shown[key].kind = read[key].kind
         return Results(
             self.query,
             catalog,
@@ -220,7 +236,7 @@ class _Search:
             total_is_exact=not top.totals.unproven,
             automated=top.totals.automated,
             outside_scope=top.totals.outside_scope if self.request.scope == "repo" else 0,
-            outside_is_exact=self._is_small() or all(map(index_settles, ranked.terms)),
+            outside_is_exact=self.is_small,
             hints=list(self.query.hints),
             notices=cached.all_notices(),
         )
@@ -236,11 +252,6 @@ def _preview(house: House, hits: Sequence[Hit]) -> None:
             hit.snippet = snippets.excerpt(turn.conclusion or turn.ask, Query())
             hit.role = "assistant" if turn.conclusion else "user"
             hit.kind = "text"
-
-
-def _is_current(catalog: Catalog, row: Ranked) -> bool:
-    """Say whether a family is as it was ranked, and has not shipped since the catalog was read."""
-    return row.key in catalog.families and to_millis(catalog.families[row.key].ended) == row.ended
 
 
 def _selectivity(term: Term) -> tuple[bool, bool, int]:

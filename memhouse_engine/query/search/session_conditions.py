@@ -4,8 +4,6 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from xxhash import xxh64_intdigest
-
 from memhouse_engine.base.text import fold
 from memhouse_engine.house import schema
 from memhouse_engine.house.house import House
@@ -13,9 +11,12 @@ from memhouse_engine.house.marks import Marks
 from memhouse_engine.query.conditions import Conditions
 from memhouse_engine.query.language.parser import Filter, Query
 from memhouse_engine.query.request import Scope
-from memhouse_engine.query.sessions.loader import FILTER_COLUMNS, LIST_COLUMNS
+from memhouse_engine.query.sessions.loader import FILTER_COLUMNS, LIST_COLUMNS, hashes
 from memhouse_engine.query.sessions.repository_scope import RepositoryScope
 from memhouse_engine.query.sessions.session import Key
+
+_WORD = "a-z0-9\xc0-\u1fff\u3040-\ud7ff"
+"""Nearly all letters and digits. The house takes milliseconds to compile Unicode's own classes."""
 
 
 @dataclass
@@ -56,20 +57,20 @@ class SessionConditions:
         """Write the condition that a row's title has a text. The member's title replaces the editor's."""
         text = fold(text)
         if whole_word:
-            pattern = self.sql.bind(rf"(?:^|[^\pL\pN]){_literal(text)}(?:$|[^\pL\pN])")
+            pattern = self.sql.bind(f"(?:^|[^{_WORD}]){_literal(text)}(?:$|[^{_WORD}])")
             stored = f"match(searched_title, {pattern})"
         else:
             stored = f"position(searched_title, {self.sql.bind(text)}) > 0"
         titles = {ref: fold(marks.title) for ref, marks in self.marks.items() if marks.title}
         if not titles:
             return stored
-        edge = r"[^\W_]" if whole_word else "(?!)"
+        edge = f"[{_WORD}]" if whole_word else "(?!)"
         wanted = re.compile(f"(?<!{edge}){re.escape(text)}(?!{edge})")
         having = (ref for ref, title in titles.items() if wanted.search(title))
         return f"if({_among(titles)}, {_among(having)}, {stored})"
 
     def in_labels(self, text: str) -> str:
-        """Write the condition that a text is in anything of a row that is searched. See `Family.labels`."""
+        """Write the condition that a text is in a row's title, folder, project, branch, tools or marks."""
         text = fold(text)
         stored = f"position(searched_labels, {self.sql.bind(text)}) > 0"
         return _either([stored, self.in_marks(text)])
@@ -103,9 +104,9 @@ def _matches(column: str, pattern: str) -> str:
     return f"arrayExists(name -> {test}, {column})" if column in LIST_COLUMNS else test
 
 
-def _among(values: Iterable[str], column: str = "ref") -> str:
-    hashes = sorted(xxh64_intdigest(value.encode()) for value in values)
-    return f"xxHash64({column}) IN {hashes}" if hashes else "0"
+def _among(refs: Iterable[str]) -> str:
+    listed = hashes(refs)
+    return f"xxHash64(ref) IN {listed}" if listed else "0"
 
 
 def _either(conditions: Iterable[str]) -> str:

@@ -1,15 +1,15 @@
-"""The sessions that a member can read, held in memory: a few hundred bytes each, and no text."""
+"""The sessions that an answer is about, each with its subagents, its copies and the member's marks."""
 
 import time
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import wait
 from dataclasses import dataclass, field
 from functools import cached_property
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from os.path import commonprefix
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from memhouse_engine.base.grouping import groups
 from memhouse_engine.base.parallel import both, in_parallel, on_daemon_thread
@@ -19,7 +19,7 @@ from memhouse_engine.errors import AccessDenied, HouseError, HouseUnreachable, L
 from memhouse_engine.house.house import House
 from memhouse_engine.house.marks import Marks, all_marks
 from memhouse_engine.query.sessions import loader, refs, teammates
-from memhouse_engine.query.sessions.loader import Bucket, Versions
+from memhouse_engine.query.sessions.loader import SHORT_ID
 from memhouse_engine.query.sessions.projects import ProjectNames
 from memhouse_engine.query.sessions.refs import AmbiguousRef
 from memhouse_engine.query.sessions.session import Family, Key, Session
@@ -32,11 +32,7 @@ OWN_FIRST_SECONDS = 0.25
 """After this long a wait for the team's house, the member's own results are shown first."""
 RETRY_SECONDS = 300
 """A teammate whose tables could not be read is tried again after this long."""
-LARGE = 6000
-"""From this many session rows, loading what one request needs is quicker than caching them all."""
 HEADS_PER_QUERY = 4000
-MAX_NAMED = 1000
-SHORT_ID = 8
 
 
 @dataclass
@@ -46,8 +42,8 @@ class Catalog:
     copies: list[Session]
     """A session's are in order of preference, so the first with a ref is the current one."""
     user_marks: dict[Key, Marks] = field(default_factory=dict)
-    is_whole: bool = True
-    """If not, it has only the families that one request needs."""
+    similar_ids: dict[Key, str] = field(default_factory=dict)
+    """The house's ids that start as these sessions' do. They are read only when `short_refs` is asked for."""
     sessions: dict[Key, Session] = field(init=False, default_factory=dict)
     families: dict[Key, Family] = field(init=False, default_factory=dict)
 
@@ -71,21 +67,9 @@ class Catalog:
             found[copy.key].append(copy)
         return found
 
-    @property
-    def house_is_empty(self) -> bool:
-        return self.is_whole and not self.families
-
     @cached_property
     def projects(self) -> ProjectNames:
         return ProjectNames(self.copies)
-
-    def inherit(self, older: "Catalog") -> None:
-        """Take over the families that have not changed, with all that they have worked out."""
-        for key, family in self.families.items():
-            if (old := older.families.get(key)) and old.members == family.members:
-                self.families[key] = old
-                for session in old.members:
-                    self.sessions[session.key] = session
 
     def family(self, session: Session) -> Family:
         return self.families.get((session.owner, session.family)) or self.families[session.key]
@@ -99,7 +83,7 @@ class Catalog:
 
     def short(self, session: Session) -> str:
         """Give the shortest start of a session's id, of eight characters or more, that names it alone."""
-        if not self.is_whole:
+        if session.key not in self.similar_ids:
             return self.address(session)
         id = session.native_id
         ids = self._sorted_ids[session.owner]
@@ -113,8 +97,8 @@ class Catalog:
     @cached_property
     def _sorted_ids(self) -> dict[str, list[str]]:
         ids = defaultdict(list)
-        for session in sorted(self.sessions.values(), key=attrgetter("native_id")):
-            ids[session.owner].append(session.native_id)
+        for (owner, _), id in sorted(self.similar_ids.items(), key=itemgetter(1)):
+            ids[owner].append(id)
         return ids
 
     def _with_owner(self, session: Session, name: str) -> str:
@@ -157,62 +141,73 @@ class Catalog:
         return write(self.address(session), 400), write(session.name, 60)
 
 
-class _Loaded(NamedTuple):
-    versions: Versions
-    buckets: dict[Bucket, list[Session]]
-    catalog: Catalog
-
-
 class CachedHouse:
-    """An open house with its catalog cached. Keep one while you read: it reloads only what has changed."""
+    """An open house that remembers whose sessions can be read. Keep one while you read."""
 
     def __init__(self, house: House) -> None:
         self.house = house
-        self._loaded: _Loaded | None = None
         self._checked = time.monotonic()
         self._failed: dict[str, float] = {}
         """When reading each teammate's tables was last found to fail."""
 
     def catalog(self) -> Catalog:
-        """Give the whole catalog as of now. While nothing changes it is the same object."""
-        return self.read(self._current)
+        """Load every session. In a large house that takes seconds, so load fewer where you can."""
+        return self.read(lambda: self.catalog_where([(owner, "1") for owner in self.owners()]))
 
     def catalog_for(self, text: str) -> Catalog:
-        """Give a catalog in which `find` answers for this ref as in the whole, at far less cost."""
+        """Load what `Catalog.find` needs to answer for a typed ref."""
         typed = refs.TypedRef.parse(text.encode(errors="replace").decode())
+        named = loader.may_be_named(typed.ref)
 
         def load() -> Catalog:
             if self._is_teammate(typed.owner) and (failure := self.house.team_failure):
                 raise MemhouseError(failure.cause, failure.remedy)
-            if self._loaded and not self.is_large():
-                return self._current()
             owners = [owner for owner in self.owners() if typed.owner in ("", owner)]
-            heads = in_parallel(lambda o: loader.heads_named(self.house, o, typed.ref, MAX_NAMED), owners)
-            if any(len(some) == MAX_NAMED for some in heads.values()):
-                return self._current()
-            return self.partial_catalog(heads)
+            return self.catalog_where([(o, loader.with_relatives(self.house, o, named)) for o in owners])
 
         return self.read(load, naming=typed.owner)
 
     def catalog_with(self, session: Session) -> Catalog:
-        """Give a catalog that has a session's family, if the house still does."""
+        """Load a session's family, if the house still has it."""
         return self.catalog_for(f"{session.owner}@{session.ref}")
 
-    def partial_catalog(self, heads: Mapping[str, Collection[int]]) -> Catalog:
-        """Load only some families. `heads` has, by owner, the `cityHash64` of their refs."""
-        house = self.house
-        asked = [(owner, tuple(some)) for owner in heads for some in groups(heads[owner], HEADS_PER_QUERY)]
-        found, marks = both(
-            lambda: in_parallel(lambda each: loader.families(house, *each), asked),
-            lambda: all_marks(house) if asked else {},
-        )
-        copies = [copy for some in found.values() for copy in some]
-        return Catalog(house.member, house.settings.host, copies, marks, is_whole=False)
+    def catalog_of(
+        self, heads: Iterable[Key], marks: dict[Key, Marks] | None = None, *, short_refs: bool = False
+    ) -> Catalog:
+        """Load the families of some top-level sessions, as part of a `read`."""
+        by_owner = refs_by_owner(heads)
+        conditions = [
+            (owner, loader.in_families(self.house, owner, some))
+            for owner in self.owners()
+            for some in groups(by_owner[owner], HEADS_PER_QUERY)
+        ]
+        return self.catalog_where(conditions, marks, short_refs=short_refs)
 
-    def is_large(self) -> bool:
-        if self._loaded:  # It may be out of date, but this only chooses between two ways to one answer.
-            return len(self._loaded.catalog.copies) > LARGE
-        return self.read(lambda: loader.count(self.house, self.owners(), "count()")) > LARGE
+    def catalog_where(
+        self,
+        conditions: Sequence[tuple[str, str]],
+        marks: dict[Key, Marks] | None = None,
+        *,
+        short_refs: bool = False,
+    ) -> Catalog:
+        """Load the session rows that meet some conditions, each an owner and SQL, as part of a `read`."""
+        house = self.house
+
+        def copies() -> list[Session]:
+            found = in_parallel(lambda each: loader.copies(house, *each), conditions)
+            return [copy for some in found.values() for copy in some]
+
+        def similar_ids() -> dict[Key, str]:
+            found = in_parallel(
+                lambda each: loader.similar_ids(house, *each), conditions if short_refs else ()
+            )
+            return {(owner, ref): id for (owner, _), ids in found.items() for ref, id in ids.items()}
+
+        def read_marks() -> dict[Key, Marks]:
+            return all_marks(house) if marks is None and conditions else marks or {}
+
+        rows, beside = both(copies, lambda: (read_marks(), similar_ids()))
+        return Catalog(house.member, house.settings.host, rows, *beside)
 
     def owners(self) -> list[str]:
         """List whose sessions are read, the member first."""
@@ -251,14 +246,9 @@ class CachedHouse:
         whole = on_daemon_thread(lambda: house.read(lambda: ask(self), "long"))
         while not wait([whole], OWN_FIRST_SECONDS).done:
             if house.is_asking_team:
-                show(house.read(lambda: ask(self._alone), "never"))
+                show(house.read(lambda: ask(self), "never"))
                 break
         return whole.result()
-
-    @cached_property
-    def _alone(self) -> "CachedHouse":
-        """A second cache, so that a read without teammates does not drop their rows from this one."""
-        return CachedHouse(self.house)
 
     def _is_teammate(self, name: str) -> bool:
         return name.lower() not in ("", self.house.member.lower())
@@ -278,7 +268,7 @@ class CachedHouse:
         return ask()
 
     def renew(self) -> None:
-        """Look again at all that opening the house looks at. The sessions that have not changed are kept."""
+        """Look again at all that opening the house looks at."""
         self._failed.clear()
         self.refresh_owners()
 
@@ -290,37 +280,9 @@ class CachedHouse:
         since = time.monotonic() - RETRY_SECONDS
         return [owner for owner in self.house.owners if self._failed.get(owner, since) > since]
 
-    def _current(self) -> Catalog:
-        house = self.house
-        older = self._loaded
-        versions = loader.versions(house, self.owners())
-        if older and versions == older.versions:
-            return older.catalog
-        buckets = self._reload(versions.buckets, older.buckets if older else {})
-        copies = [copy for bucket in buckets.values() for copy in bucket]
-        catalog = Catalog(
-            house.member, house.settings.host, copies, all_marks(house) if versions.marks else {}
-        )
-        if older:
-            catalog.inherit(older.catalog)
-        self._loaded = _Loaded(versions, buckets, catalog)
-        return catalog
 
-    def _reload(
-        self, buckets: list[Bucket], held: dict[Bucket, list[Session]]
-    ) -> dict[Bucket, list[Session]]:
-        """Give the rows on each bucket, reading only the buckets that are not held."""
-        stale: dict[str, dict[int, list[Session]]] = defaultdict(dict)
-        for bucket in buckets:
-            if bucket not in held:
-                stale[bucket.owner][bucket.number] = []
-
-        def fill(owner: str) -> None:
-            for copy in loader.copies(self.house, owner, f"{loader.BUCKET} IN {list(stale[owner])}"):
-                stale[owner][copy.bucket].append(copy)
-
-        in_parallel(fill, stale)
-        return {
-            bucket: held[bucket] if bucket in held else stale[bucket.owner][bucket.number]
-            for bucket in buckets
-        }
+def refs_by_owner(keys: Iterable[Key]) -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for owner, ref in dict.fromkeys(keys):
+        found[owner].append(ref)
+    return found

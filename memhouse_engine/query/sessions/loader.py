@@ -1,13 +1,17 @@
 """Reading session rows from the house, made to fit: a teammate can write anything into their own tables."""
 
-from collections.abc import Callable, Collection, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from typing import NamedTuple, TypeVar
 
 import msgspec
+from xxhash import xxh64_intdigest
 
 from memhouse_engine.base.parallel import in_parallel
 from memhouse_engine.house import marks, resolved, schema
 from memhouse_engine.house.house import House
+from memhouse_engine.house.scope import literal
 from memhouse_engine.query.sessions.session import Session
 from memhouse_engine.query.sessions.teammates import SHORT_TIMEOUT
 
@@ -22,8 +26,9 @@ LABEL_CHARACTERS = 1000
 NAME_CHARACTERS = 200
 MAX_NAMES = 500
 
-BUCKET = "cityHash64(ref) % 128"
-"""Sessions are reloaded a bucket at a time, so that one which is still growing does not cost them all."""
+DAY = 86_400_000
+SHORT_ID = 8
+"""A short ref has at least this many characters of its session's id."""
 
 FILTER_COLUMNS = {
     "editor": ("editor",),
@@ -60,40 +65,28 @@ MALFORMED = (
 )
 
 
-class Bucket(NamedTuple):
-    owner: str
-    number: int
-    version: int
-    """A sum that changes with any row in the bucket."""
+class Extent(NamedTuple):
+    """How much some owners have stored."""
+
+    families: int = 0
+    latest: datetime | None = None
 
 
-class Versions(NamedTuple):
-    """What a catalog was made from. While this stays the same, so does the catalog."""
-
-    buckets: list[Bucket]
-    marks: int
-
-
-def versions(house: House, owners: Sequence[str]) -> Versions:
-    """Ask in one query for each house what may have changed. The member is among the owners."""
-
-    def select(owner: str) -> str:
-        table = house.table(schema.SESSIONS, owner)
-        sums = f"SELECT '{owner}', {BUCKET} AS bucket, sum(written) FROM {table} GROUP BY bucket"
-        if owner != house.member:
-            return sums
-        return f"SELECT '', toUInt8(0), ifNull({marks.version_sql(house)}, 0) UNION ALL {sums}"
-
-    of_marks, *buckets = sorted(_union(house, tuple[str, int, int], owners, select))
-    return Versions([Bucket(*bucket) for bucket in buckets], Bucket(*of_marks).version)
-
-
-def count(house: House, owners: Sequence[str], what: str) -> int:
-    """Add up an aggregate over each owner's session rows."""
-    rows = _union(
-        house, tuple[int], owners, lambda o: f"SELECT {what} FROM {house.table(schema.SESSIONS, o)}"
+def extent(house: House, owners: Sequence[str]) -> Extent:
+    columns = f"uniqExact(cityHash64(family)), {showable_time('max(ended)')}"
+    rows = _of_each(house, tuple[int, datetime], owners, columns)
+    return Extent(
+        sum(count for count, _ in rows), max((ended for count, ended in rows if count), default=None)
     )
-    return sum(number for (number,) in rows)
+
+
+def count_parts(house: House, owners: Sequence[str]) -> int:
+    """Count the parts of every session's row, including rows that were replaced and not yet merged away."""
+    return sum(count for (count,) in _of_each(house, tuple[int], owners, "sum(parts)"))
+
+
+def _of_each(house: House, kind: type[T], owners: Sequence[str], columns: str) -> list[T]:
+    return _union(house, kind, owners, lambda o: f"SELECT {columns} FROM {house.table(schema.SESSIONS, o)}")
 
 
 def _union(house: House, kind: type[T], owners: Sequence[str], select: Callable[[str], str]) -> list[T]:
@@ -116,35 +109,43 @@ def malformed(house: House, teammates: Sequence[str]) -> dict[str, int]:
 
 def copies(house: House, owner: str, where: str) -> list[Session]:
     """Read an owner's session rows that meet a condition, the preferred copies first."""
-    sql = f"SELECT * EXCEPT written FROM ({fitted_rows(house, owner, where)})"
-    return house.client.rows(Session, f"{sql} ORDER BY {resolved.PREFERENCE}")
+    return house.client.rows(Session, f"{fitted_rows(house, owner, where)} ORDER BY {resolved.PREFERENCE}")
 
 
-def families(house: House, owner: str, heads: Collection[int]) -> list[Session]:
-    """Read every copy of some sessions and of their subagents. `heads` are the hashes of their refs."""
-    return copies(house, owner, in_families(house, owner, heads)) if heads else []
-
-
-def in_families(house: House, owner: str, heads: Collection[int]) -> str:
-    """Write the condition that a row is of some families, in a form that the primary key can answer."""
-    return (
-        f"ref IN (WITH {list(heads)} AS heads SELECT ref FROM {house.table(schema.SESSIONS, owner)}"
-        " WHERE cityHash64(ref) IN heads OR cityHash64(family) IN heads)"
-    )
-
-
-def heads_named(house: House, owner: str, ref: str, most: int) -> list[int]:
-    """Find the `heads` of the sessions that a typed ref may name, and of their parents. Stop at `most`."""
-    fits = [
-        f"startsWith(native_id, {id}) OR endsWith(':' || ref, ':' || {id})"
-        for id in ("{ref:String}", "{id:String}")
-    ]
+def similar_ids(house: House, owner: str, where: str) -> dict[str, str]:
+    """Give by ref the id of each session that starts as one of those that meet a condition does."""
+    table = house.table(schema.SESSIONS, owner)
+    start = f"left(native_id, {SHORT_ID})"
     sql = (
-        "SELECT DISTINCT arrayJoin([cityHash64(ref), cityHash64(family)])"
-        f" FROM {house.table(schema.SESSIONS, owner)} WHERE {' OR '.join(fits)} LIMIT {most}"
+        f"SELECT DISTINCT left(ref, {ID_BYTES}), left(native_id, {ID_BYTES}) FROM {table}"
+        f" WHERE {start} IN (SELECT {start} FROM {table} WHERE {where})"
     )
-    params = {"ref": ref, "id": ref.partition(":")[2] or ref}
-    return house.client.column(int, sql, params, SHORT_TIMEOUT)
+    return dict(house.client.rows(tuple[str, str], sql))
+
+
+def hashes(refs: Iterable[str]) -> list[int]:
+    """Give the `xxHash64` of some refs, which are shorter in a statement than the refs."""
+    return sorted(xxh64_intdigest(ref.encode()) for ref in refs)
+
+
+def in_families(house: House, owner: str, heads: Iterable[str]) -> str:
+    """Write the condition that a row is of some sessions or their subagents. The primary key answers it."""
+    return (
+        f"ref IN (WITH {hashes(heads)} AS heads SELECT ref FROM {house.table(schema.SESSIONS, owner)}"
+        " WHERE xxHash64(ref) IN heads OR xxHash64(family) IN heads)"
+    )
+
+
+def with_relatives(house: House, owner: str, where: str) -> str:
+    """Write the condition that a row is in the family of a session that meets a condition."""
+    table = house.table(schema.SESSIONS, owner)
+    return f"ref IN (SELECT ref FROM {table} WHERE family IN (SELECT family FROM {table} WHERE {where}))"
+
+
+def may_be_named(ref: str) -> str:
+    """Write a condition that holds for every session that a typed ref may name."""
+    ids = map(literal, {ref, ref.partition(":")[2] or ref})
+    return " OR ".join(f"startsWith(native_id, {id}) OR endsWith(':' || ref, ':' || {id})" for id in ids)
 
 
 def known_values(house: House, owners: Sequence[str], column: str) -> list[str]:
@@ -160,24 +161,21 @@ def known_values(house: House, owners: Sequence[str], column: str) -> list[str]:
 
 
 def fitted_rows(house: House, owner: str, where: str = "1") -> str:
-    """Select an owner's session rows with the columns of a `Session`, and `written`."""
-    trusted = owner == house.member
+    """Select an owner's session rows with the columns of a `Session`."""
+    table = house.table(schema.SESSIONS, owner)
+    rows = f"{table} AS s FINAL WHERE {where}"
     fitted = {
         "owner": f"'{schema.checked(owner)}'",
-        "started": showable_time(past_time("started")),
-        "ended": showable_time(past_time("ended")),
-        "ts_estimated": "toBool(ts_estimated OR in_future)",
-        "part_ends": "arrayResize(part_ends, length(segments))",
+        "started": f"fromUnixTimestamp64Milli({past_millis('s.started')}, 'UTC')",
+        "ended": f"fromUnixTimestamp64Milli({past_millis('s.ended')}, 'UTC')",
+        "ts_estimated": f"toBool(s.ts_estimated OR toUnixTimestamp64Milli(s.ended) > {_now() + DAY})",
+        "malformed": "false",
     }
-    if not trusted:
+    if owner != house.member:
+        rows = f"(SELECT *, {MALFORMED} AS is_malformed FROM {rows}) AS s"
         fitted |= _cuts()
-    columns = ", ".join(f"{fitted.get(name, name)} AS {name}" for name in _COLUMNS)
-    rows = (
-        f"SELECT *, {BUCKET} AS bucket, toBool({'0' if trusted else MALFORMED}) AS malformed,"
-        f" {_is_future('ended')} AS in_future"
-        f" FROM {house.table(schema.SESSIONS, owner)} FINAL WHERE {where}"
-    )
-    return f"SELECT {columns}, written FROM ({rows})"
+    columns = (f"{fitted[name]} AS {name}" if name in fitted else name for name in _COLUMNS)
+    return f"SELECT {', '.join(columns)} FROM {rows}"
 
 
 def with_marks(session: Session, marked: marks.Marks) -> Session:
@@ -204,15 +202,19 @@ def showable_time(time: str) -> str:
     return f"least(greatest({time}, {earliest}), {latest})"
 
 
-def past_time(column: str) -> str:
-    """Write SQL that takes a time far in the future to be when its row was written, so it can grow old."""
-    written = "fromUnixTimestamp64Milli(toInt64(intDiv(written, 1000000)), 'UTC')"
-    now = "now64(3, 'UTC')"
-    return f"if({_is_future(column)}, least({written}, {now}), {column})"
+def past_millis(column: str) -> str:
+    """Write SQL for a session's time in epoch milliseconds, which Python can show in any zone.
+
+    A time far in the future is taken to be when its row was written, so that it can grow old.
+    """
+    now = _now()
+    millis = f"toUnixTimestamp64Milli({column})"
+    written = f"least(toInt64(intDiv(written, 1000000)), {now})"
+    return f"toInt64(greatest(if({millis} > {now + DAY}, {written}, {millis}), {DAY}))"
 
 
-def _is_future(column: str) -> str:
-    return f"{column} > now() + INTERVAL 1 DAY"
+def _now() -> int:
+    return time.time_ns() // 1_000_000
 
 
 def _cuts() -> dict[str, str]:
@@ -221,4 +223,6 @@ def _cuts() -> dict[str, str]:
     for names in LIST_COLUMNS:
         cuts[names] = f"arrayMap(name -> {cut('name', NAME_CHARACTERS)}, arraySlice({names}, 1, {MAX_NAMES}))"
     cuts["segments"] = f"arraySlice(segments, 1, {MAX_SEGMENTS})"
+    cuts["part_ends"] = "arrayResize(s.part_ends, length(segments))"
+    cuts["malformed"] = "toBool(is_malformed)"
     return cuts

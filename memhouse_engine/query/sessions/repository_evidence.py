@@ -54,8 +54,8 @@ class Group(NamedTuple):
 class Evidence:
     groups: Counter[Group] = field(default_factory=Counter)
     """Those that are the clone's repository, each with how many commits and edits show it."""
-    families: set[str] = field(default_factory=set)
-    """Sessions that worked on it from another folder, such as the home."""
+    families: dict[str, Group] = field(default_factory=dict)
+    """Sessions that worked on it, each with its own group, which may be another folder such as the home."""
 
 
 class _Row(msgspec.Struct):
@@ -245,7 +245,7 @@ def _add_lines(evidence: Evidence, counted: list[tuple[_Edit, int]], edits: list
 
 def _add(evidence: Evidence, row: _Row, group: Group | None) -> None:
     if not is_known(row.repository):
-        evidence.families.add(row.family)
+        evidence.families[row.family] = row.group
     if group and (is_known(group.identity) or is_project_folder(group.identity)):
         evidence.groups[group] += 1
 

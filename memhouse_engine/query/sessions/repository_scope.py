@@ -154,7 +154,9 @@ def _add_by_evidence(house: House, scope: RepositoryScope, clone: Clone, owner: 
             origins += [group.identity for group, _ in evidence.groups.most_common() if _is_origin(group)]
             accepted = (g for g in evidence.groups if not _is_origin(g) or g.identity == origins[0])
             verdicts.groups |= {_hash(*group) for group in accepted}
-            verdicts.families |= set(map(_hash, evidence.families))
+            verdicts.families |= {
+                _hash(ref) for ref, group in evidence.families.items() if not belongs(group)
+            }
             verdicts.checked = {_hash(*group): stamp for group, stamp in stamps.items()}
             save_state(file, verdicts)
     groups = set(filter(belongs, versions))

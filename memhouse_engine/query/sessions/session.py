@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from memhouse_engine.base.text import fold, one_line
+from memhouse_engine.base.text import one_line
 from memhouse_engine.house.segments import live_ends
 
 Key = tuple[str, str]
@@ -49,7 +49,6 @@ class Session(msgspec.Struct, gc=False):
     repository: str = ""
     """The identity of the repository in which it began. See `base.repositories`."""
     responses: int = 0
-    bucket: int = 0
     malformed: bool = False
     """It is a teammate's row that no shipper would write, so the catalog leaves it out."""
     starred: bool = False
@@ -95,16 +94,3 @@ class Family:
     def segments(self) -> list[Span]:
         """Each member's live segments."""
         return [Span(member, *live) for member in self.members for live in member.live.items()]
-
-    @cached_property
-    def title(self) -> str:
-        """The head's, folded."""
-        return fold(self.head.title)
-
-    @cached_property
-    def labels(self) -> str:
-        """What can be searched for besides the parts, folded: folder, titles, tool names and marks."""
-        labels = [self.head.folder, self.head.project, self.head.branch]
-        for member in self.members:
-            labels += [member.title, *member.tools, *member.tags, member.notes]
-        return fold("\n".join(labels))

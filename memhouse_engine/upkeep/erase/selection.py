@@ -12,5 +12,5 @@ def matching(cached: CachedHouse, text: str) -> list[str]:
     query = parse_strict(text)
     if query == parse(""):
         raise UsageError("The query is empty.", "Give words or filters, as for `memhouse-tui search`.")
-    _, families = matching_families(cached, Request(text, scope="mine", earlier=True), query)
+    families = matching_families(cached, Request(text, scope="mine", earlier=True), query).families.values()
     return [family.head.ref for family in sorted(families, key=lambda family: family.ended, reverse=True)]

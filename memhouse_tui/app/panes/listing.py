@@ -1,6 +1,6 @@
 """What the Search and Resume panes share: a list, its preview, and the states in which there is no list."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import ClassVar
 
 from textual import on
@@ -14,9 +14,9 @@ from textual.widgets import Static
 from memhouse_engine.base.text import plural
 from memhouse_engine.errors import MemhouseError, UsageError
 from memhouse_engine.house.house import NotSetUp
-from memhouse_engine.query.search.results import Hit
+from memhouse_engine.query.search.results import Hit, Results
 from memhouse_engine.query.sessions.catalog import Catalog
-from memhouse_engine.query.sessions.session import Session
+from memhouse_engine.query.sessions.session import Key, Session
 from memhouse_engine.settings import Settings
 from memhouse_tui.app import messages
 from memhouse_tui.app.keys import bind, key_for
@@ -108,22 +108,31 @@ class ListingPane(Pane):
     def _fit(self) -> None:
         self.set_class(self.size.width >= WIDE, "-wide")
 
-    def show(self, catalog: Catalog, entries: Sequence[Entry], total: int, *, keep_place: bool) -> None:
+    def show(self, results: Results, entries: Sequence[Entry], *, keep_place: bool) -> None:
         """If there are no entries though the house has sessions, the caller says why."""
-        self.catalog = catalog
-        self.total = total
+        self.catalog = results.catalog
+        self.total = results.total
         self.jobs.cancel("discover")
         self.sessions.remove_class("-stale")
-        if catalog.is_whole:
-            ticked = self.sessions.ticked.items()
-            self.sessions.ticked = {key: session for key, session in ticked if key in catalog.sessions}
+        if ticked := set(self.sessions.ticked):
+            self.jobs.run("ticks", lambda: ticked - self.now_stored(ticked).sessions.keys(), self._untick)
         self.sessions.fill(entries, keep_place=keep_place)
         self.set_class(not entries, "-empty")
         if entries:
             self.notice.hide()
-        elif catalog.house_is_empty:
+        elif results.house_is_empty:
             self._explain_empty_house()
         shell(self).shipping.begin()
+
+    def now_stored(self, keys: Iterable[Key]) -> Catalog:
+        """Load again some sessions that the list holds on to. Call it from a job."""
+        cached = self.connection.cached_house()
+        return cached.read(lambda: cached.catalog_of(keys))
+
+    def _untick(self, missing: Iterable[Key]) -> None:
+        for key in missing:
+            self.sessions.ticked.pop(key, None)
+        self._describe()
 
     def say(self, *notes: Content) -> None:
         """Under the first row, followed by whatever makes the list incomplete."""

@@ -68,10 +68,10 @@ class ResumePane(ListingPane):
         return entries
 
     def _answer(self, results: Results, entries: list[Entry], project: str) -> None:
-        self.show(results.catalog, entries, results.total, keep_place=True)
+        self.show(results, entries, keep_place=True)
         self.say(*(line(notice, "$warning", 400) for notice in results.notices))
         order = line(f"{project} first, then the newest" if project else "newest first", "dim")
         self.query_one("#top", Ends).show(Content.styled("Pick up where you left off", "bold"), order)
-        if not entries and not results.catalog.house_is_empty:
+        if not entries and not results.house_is_empty:
             search_key = key_for(self.screen, "recent.search")
             self.notice.tell("None of these sessions is yours to resume.", f"{search_key} searches them.")

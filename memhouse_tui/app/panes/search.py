@@ -107,20 +107,23 @@ since:2w   since:monday   until:2026-03-01
                 raise Replaced
             self.call_later(self._show_so_far, asked, as_entries(so_far))
 
-        def work() -> Found:
+        related = [] if is_new else [entry for entry in self.sessions.entries if entry.related]
+
+        def work() -> tuple[Found, list[Entry]]:
             timed = replace(request, now=connection.now())
             cached = connection.cached_house()
             if not is_new:
-                return as_entries(find_or_answer(cached, timed))
-            return as_entries(cached.own_first(lambda c: find_or_answer(c, timed, on_progress), on_progress))
+                return as_entries(find_or_answer(cached, timed)), self._renewed(related)
+            listing = cached.own_first(lambda c: find_or_answer(c, timed, on_progress), on_progress)
+            return as_entries(listing), []
 
         self.jobs.cancel("related")
-        self.jobs.run("list", work, lambda found: self._answer(asked, found), self.failed, delay=delay)
+        self.jobs.run("list", work, lambda found: self._answer(asked, *found), self.failed, delay=delay)
 
     def _show_so_far(self, asked: Request, found: Found) -> None:
         if asked != self.request or asked == self._answered:
             return
-        self.show(found.listing.results.catalog, found.exact, 0, keep_place=self._has_chosen(asked))
+        self.show(replace(found.listing.results, total=0), found.exact, keep_place=self._has_chosen(asked))
         self._listed = asked
         self._answered = None
         self._say_searching(asked)
@@ -132,19 +135,19 @@ since:2w   since:monday   until:2026-03-01
         """Say whether the user has moved down among a request's first hits, and so should not be moved."""
         return asked == self._listed and self.sessions.index > 0
 
-    def _answer(self, asked: Request, found: Found) -> None:
+    def _answer(self, asked: Request, found: Found, related: list[Entry]) -> None:
+        """A refresh keeps the `related` entries that were shown in their order, until the query changes."""
         results = found.listing.results
-        is_refresh = asked == self._answered
-        keep_place = is_refresh or self._has_chosen(asked)
+        keep_place = asked == self._answered or self._has_chosen(asked)
         self._answered = self._listed = asked
         self.box.completer.open_house = self.connection.cached_house
-        # A refresh leaves the related sessions in their order, until the query changes.
-        related = self._still_related(found) if is_refresh else []
+        exact = {entry.key for entry in found.exact}
+        related = [entry for entry in related if entry.key not in exact]
         entries = found.exact + (related or found.related)
-        self.show(results.catalog, entries, results.total, keep_place=keep_place)
+        self.show(results, entries, keep_place=keep_place)
         self._summarise(asked, found.listing)
         self.say(*(line(note, "$warning", 400) for note in found.listing.notes))
-        if not entries and not results.catalog.house_is_empty:
+        if not entries and not results.house_is_empty:
             self._explain_no_match(found.listing)
         if found.listing.has_room and not related:
             self._look_further(found)
@@ -153,18 +156,14 @@ since:2w   since:monday   until:2026-03-01
             self._waiting = None
             self.with_hit(act)
 
-    def _still_related(self, found: Found) -> list[Entry]:
-        """List the related entries that are shown, as their sessions are now."""
-        catalog = found.listing.results.catalog
-        exact = {entry.key for entry in found.exact}
-        kept = []
-        for entry in self.sessions.entries:
-            if entry.related and entry.key not in exact:
-                if session := catalog.sessions.get(entry.key):
-                    kept.append(replace(entry, hit=replace(entry.hit, session=session), catalog=catalog))
-                elif not catalog.is_whole:
-                    kept.append(entry)
-        return kept
+    def _renewed(self, entries: list[Entry]) -> list[Entry]:
+        """Give entries with their sessions as they are now, less those that are gone."""
+        catalog = self.now_stored([entry.key for entry in entries])
+        return [
+            replace(entry, hit=replace(entry.hit, session=session), catalog=catalog)
+            for entry in entries
+            if (session := catalog.sessions.get(entry.key))
+        ]
 
     def _look_further(self, found: Found) -> None:
         """Add the related sessions."""
@@ -181,7 +180,7 @@ since:2w   since:monday   until:2026-03-01
         shown = {entry.key for entry in fixed}
         entries = [*fixed, *(entry for entry in found.exact + found.related if entry.key not in shown)]
         if entries:
-            self.show(found.listing.results.catalog, entries, found.listing.results.total, keep_place=True)
+            self.show(found.listing.results, entries, keep_place=True)
             self.say(*(line(note, "$warning", 400) for note in found.listing.notes))
 
     def failed(self, error: MemhouseError) -> None:

@@ -159,9 +159,10 @@ change prices in prices.toml in memhouse's home.
     def _show(self, found: Stats, text: str, period: str) -> None:
         catalog = found.catalog
         named = any(wanted.key == "user" for wanted in found.query.filters)
-        shared = any(owner != catalog.member for owner, _ in catalog.families)
         # Search lists teammates' sessions too, unless it is told not to.
-        mine = as_filter("user", catalog.member) if shared and not (self._everyone or named) else ""
+        mine = (
+            as_filter("user", catalog.member) if found.has_teammates and not (self._everyone or named) else ""
+        )
         self._asked = f"{mine} {text}".strip()
         scope = "all" if self._everyone or named else "mine"
         choices = Content.assemble(("period: ", "dim"), period, ("   scope: ", "dim"), scope)
@@ -189,12 +190,11 @@ change prices in prices.toml in memhouse's home.
 
     def _explain_empty(self, found: Stats, *, shared: bool) -> None:
         notice = self.query_one(Notice)
-        families = found.catalog.families.values()
-        if not families:
+        families, latest = found.stored
+        if not latest:
             notice.tell("No sessions yet", "`memhouse-tui ship` brings them in, and they are added up here.")
             return
-        latest = max(family.ended for family in families).astimezone()
-        held = f"The house has {plural(len(families), 'session')}, the latest from {latest:%Y-%m-%d}."
+        held = f"The house has {plural(families, 'session')}, the latest from {latest.astimezone():%Y-%m-%d}."
         ways = [("usage.period", "changes the period")]
         ways += [("usage.clear", "clears the filter")] * bool(self.input.value)
         ways += [("usage.scope", "adds what teammates share")] * shared
