@@ -29,7 +29,7 @@ def run(settings: Settings, now: float) -> list[Synced]:
     results = machines.sync_each([p for p in due if not team.may_be_left_asleep(house, p, now)], sync)
     for peer in registry.known_peers(settings.home):
         if peer.error or not peer.address:
-            count = standing.sessions_in(standing.unsent(house, peer))
+            count = standing.sessions_in(standing.inventory(house, peer).unsent())
             with registry.updated(settings.home, peer) as current:
                 current.to_send = count
     return results

@@ -11,7 +11,6 @@ from memhouse_engine.house.scope import Scope
 from memhouse_engine.query.sessions.catalog import CachedHouse
 from memhouse_engine.sync.machines import scoped
 from memhouse_engine.sync.registry import Policy
-from memhouse_engine.sync.team_house import chosen
 from memhouse_engine.teams.scope_parser import parse_scope
 
 MAX_REPOSITORIES = 200
@@ -36,8 +35,9 @@ class Repository(NamedTuple):
 
 def repositories(house: House, policy: Policy) -> list[Repository]:
     """List the repositories and other folders in which sessions began, the most recently used first."""
+    chosen = policy.condition()
     sql = (
-        f"SELECT repository, argMax(project, ended), uniqExact(family), uniqExactIf(family, {chosen(policy)})"
+        f"SELECT repository, argMax(project, ended), uniqExact(family), uniqExactIf(family, {chosen})"
         f" FROM {house.table(schema.SESSIONS)} FINAL WHERE ref = family"
         " GROUP BY repository ORDER BY max(ended) DESC, repository"
     )

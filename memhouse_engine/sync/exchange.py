@@ -36,6 +36,7 @@ class Preview(msgspec.Struct):
     """Those to send, by project, the largest first."""
     erase_here: int
     erase_there: int
+    withdraw: int
     redactions: int
     """The fingerprints of redacted texts that one side has and the other lacks."""
 
@@ -44,6 +45,7 @@ class Preview(msgspec.Struct):
 class Outcome:
     sent: Receipt = field(default_factory=Receipt)
     received: Receipt = field(default_factory=Receipt)
+    withdrawn: Receipt = field(default_factory=Receipt)
 
 
 class Exchange:
@@ -66,6 +68,7 @@ class Exchange:
             projects=dict(projects.most_common()),
             erase_here=sum(map(inventory.reaches, arriving & inventory.projects.keys())),
             erase_there=len(leaving & {item.family for item in _of_kind("copy", self._theirs)}),
+            withdraw=len({item.family for item in self._withdrawals}),
             redactions=sum(
                 item.key.name.startswith(REDACTED) and bool(item.version.state)
                 for item in _of_kind("erasure", self._pull + self._push)
@@ -82,6 +85,9 @@ class Exchange:
             outcome.received.add(_move_records(peer, local, _of_kind(kind, self._pull)))
         if outcome.sent.changes or outcome.received.changes:
             self._compare()
+        if self._withdrawals:  # Before any copy is sent, so that it happens even at a quota.
+            self._withdraw(outcome)
+            self._compare()
         outcome.sent.add(_move_copies(local, peer, self._push, "sending", on_progress))
         outcome.received.add(_move_copies(peer, local, self._pull, "receiving", on_progress))
         for marks in groups(_of_kind("mark", self._push), MARKS_PER_BATCH):
@@ -93,6 +99,14 @@ class Exchange:
         local.finish(outcome.sent.failed)
         peer.finish(outcome.received.failed)
         return outcome
+
+    def _withdraw(self, outcome: Outcome) -> None:
+        """The marks that were made over there come home first."""
+        families = {item.family for item in self._withdrawals}
+        marks = [item for item in _of_kind("mark", self._pull) if item.family in families]
+        outcome.received.add(_move_records(self.peer, self.local, marks))
+        outcome.withdrawn = self.peer.withdraw(self._withdrawals)
+        self.local.note_withdrawn(self._withdrawals, outcome.withdrawn)
 
     def _compare(self) -> None:
         local = self.local
@@ -121,6 +135,9 @@ class Exchange:
         self._learn([*self._theirs, *alike])
         versions = {item.key: item.version for item in self._theirs}
         self._pull = list(filter(self._is_wanted, self._theirs))
+        # What the peer has more of is fetched first, and withdrawn by the next sync.
+        awaited = {item.family for item in _of_kind("copy", self._pull)}
+        self._withdrawals = [item for item in inventory.withdrawals() if item.family not in awaited]
         self._push = [
             item
             for item in inventory.offered()

@@ -11,6 +11,7 @@ from memhouse_engine.ingest import blocks, enforcement
 from memhouse_engine.ingest.failures import quota_explained
 from memhouse_engine.ship.blocks import Blocks
 from memhouse_engine.ship.checkpoints import Checkpoints
+from memhouse_engine.sync import withdrawal
 from memhouse_engine.sync.arrivals import Arrivals
 from memhouse_engine.sync.departures import Departures
 from memhouse_engine.sync.inventory import Inventory, bucket_digests
@@ -80,6 +81,15 @@ class HousePeer:
                     bookmarks.clear()
         return self._noted(receipt)
 
+    def withdraw(self, copies: list[Item]) -> Receipt:
+        with self._writing(), self._bookmarks() as bookmarks:
+            bookmarks.clear()
+            return self._noted(withdrawal.erase(self.inventory, copies, self.host))
+
+    def note_withdrawn(self, copies: list[Item], receipt: Receipt) -> None:
+        gone = {ref for i in copies if i.key not in receipt.failed for ref in (i.key.subject, i.family)}
+        self.ledger.withdraw({item.key for item in copies}, gone, self.ledger_file)
+
     def wants(self, copies: list[Item]) -> list[Want]:
         self._arrivals = Arrivals(self.inventory, copies, self.host, self.damaged)
         return self._arrivals.wants
@@ -92,6 +102,7 @@ class HousePeer:
             name for item in items for name in (item.key.subject, item.family, item.key.batch) if name
         )
         self.ledger.note(Item(item.key, ABSENT) for item in items)
+        self.ledger.sent.update(item.key for item in items)
         self.save_ledger()
         return self._departures.histories
 

@@ -8,10 +8,9 @@ from typing import NamedTuple
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from memhouse_engine.house import policies, retention, schema
+from memhouse_engine.house import retention, schema
 from memhouse_engine.house.house import House
 from memhouse_engine.house.marks import MarkRow, mark_rows
-from memhouse_engine.house.plan import Share
 from memhouse_engine.house.rows import EPOCH
 from memhouse_engine.imports.batches import Batch, batches
 from memhouse_engine.ingest import blocks
@@ -76,6 +75,7 @@ class Inventory:
         self.projects: dict[str, str] = {}
         """By family."""
         self._copies_in_scope: set[Key] = set()
+        self._unchosen: set[Key] = set()
         items = [
             *map(self._with_birth, map(erasure_item, self.erasures.entries.values())),
             *(batch_item(batch) for batch in self.batches.values() if batch.state in ("applied", "undone")),
@@ -129,6 +129,10 @@ class Inventory:
         exchanged = self.ledger.exchanged
         return [item for item in self.offered() if item.version > exchanged.get(item.key, ABSENT)]
 
+    def withdrawals(self) -> list[Item]:
+        """List the copies that were sent and are no longer chosen. A damaged house may yet need them back."""
+        return [] if self.house.damaged else [self.items[key] for key in self._unchosen & self.ledger.sent]
+
     def _with_birth(self, erasure: Item) -> Item:
         block = self.erasures.sessions.get(erasure.key.subject)
         is_head = block and block.family == erasure.key.subject
@@ -156,18 +160,16 @@ class Inventory:
             is_derived = written <= max(rows.written, last_pass)
             if self.policy.is_everything or (rows.in_scope and is_derived):
                 self._copies_in_scope.add(key)
+            elif key in sessions and not rows.in_scope:
+                self._unchosen.add(key)
             yield Item(key, Version(written, rows.gone), rows.family, ended[rows.family], rows.birth)
 
     def _sessions(self) -> dict[Key, _Sessions]:
-        scope = self.policy.scope
-        in_scope = "0"
-        if scope and not self.policy.pull:
-            in_scope = policies.visible_sessions([Share("", "", scope, pins=self.policy.pins)])
         sql = (
             "SELECT source, host, batch, argMax(family, ref = source), argMax(project, ref = source),"
             " argMax(birth, ref = source),"
             " intDiv(toUnixTimestamp64Milli(max(ended)), 1000), toUInt8(min(gone)), max(written),"
-            f" toUInt8(min({in_scope})) FROM {self.house.table(schema.SESSIONS)} FINAL"
+            f" toUInt8(min({self.policy.condition()})) FROM {self.house.table(schema.SESSIONS)} FINAL"
             " GROUP BY source, host, batch"
         )
         rows = self.house.client.rows(tuple[str, str, str, str, str, str, int, int, int, int], sql)

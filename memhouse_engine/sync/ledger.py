@@ -1,6 +1,7 @@
 """What has passed between this home and one peer. It is kept in the home, so it outlives a damaged house."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
@@ -17,6 +18,8 @@ class Ledger(msgspec.Struct):
     """The highest version of each thing that the peer has had from us, or we from it."""
     shared: set[str] = set()
     """The sessions and batches that were sent to the peer, or first came from it."""
+    sent: set[Key] = set()
+    """The copies that were sent to it, and are withdrawn once they are no longer chosen."""
     known: set[str] = set()
     """Those, and the others that it has shown that it holds."""
     its_erasures: set[str] = set()
@@ -39,21 +42,30 @@ class Ledger(msgspec.Struct):
         self.shared.update(refs)
         self.known |= self.shared
 
-    def withdraw(self, refs: set[str], file: Path | None) -> None:
-        """Take back sessions, so that their marks are no longer sent. The peer must never call this side."""
-        if file and refs & self.shared:
-            self.shared -= refs
-            write_private(file, msgspec.msgpack.encode(self))
-
     def save(self, file: Path | None) -> None:
-        """Merge it with the file, since the peer may be calling us while we call it."""
+        with self._merged(file):
+            pass
+
+    def withdraw(self, settled: set[Key], refs: set[str], file: Path | None) -> None:
+        """Note the copies that need no more withdrawing, and the sessions that the peer no longer has."""
+        with self._merged(file):
+            self.sent -= settled
+            self.shared -= refs
+            self.exchanged = {key: each for key, each in self.exchanged.items() if key.subject not in refs}
+
+    @contextmanager
+    def _merged(self, file: Path | None) -> Iterator[None]:
+        """Take in the file and then write it, since the peer may be calling us while we call it."""
         if not file:
+            yield
             return
         with locked(file.parent.with_name("ledgers.lock"), "another sync"):
             saved = Ledger.load(file)
+            self.note(Item(key, version) for key, version in saved.exchanged.items())
+            self.shared |= saved.shared
+            self.sent |= saved.sent
+            self.known |= saved.known
+            self.its_erasures |= saved.its_erasures
+            yield
             if saved != self:
-                self.note(Item(key, version) for key, version in saved.exchanged.items())
-                self.shared |= saved.shared
-                self.known |= saved.known
-                self.its_erasures |= saved.its_erasures
                 write_private(file, msgspec.msgpack.encode(self))

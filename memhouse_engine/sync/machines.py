@@ -40,7 +40,7 @@ class Synced(msgspec.Struct):
     erased_here: int = 0
     erased_there: int = 0
     withdrawn: int = 0
-    """From a team's house, as no longer chosen."""
+    """From the peer, as no longer chosen."""
     marks: int = 0
     bytes_sent: int = 0
     bytes_received: int = 0
@@ -82,7 +82,7 @@ def sync_role(settings: Settings) -> Singleton:
 
 def _reached(house: House, peer: KnownPeer, *, attended: bool) -> AbstractContextManager[SshPeer | TeamHouse]:
     if peer.is_team:
-        return nullcontext(TeamHouse(house, peer))
+        return nullcontext(TeamHouse(house))
     return SshPeer(house.settings, peer, attended=attended)
 
 
@@ -132,14 +132,13 @@ class Connection:
     def run(self, on_progress: OnProgress = lambda *_: None) -> Synced:
         self.has_begun = True
         remote = self._remote
-        # First, so that it happens even if the rest fails, as at a quota.
-        withdrawn = remote.withdraw(self._local) if isinstance(remote, TeamHouse) else 0
         outcome = self._exchange.run(on_progress)
         self._peer.host = one_line(self._exchange.peer_host)
         self._peer.agent = self._agent or self._peer.agent
         note_success(self._local, self._peer)
         problems = [f"Not sent: {problem}" for problem in outcome.sent.problems]
         problems += [f"Not received: {problem}" for problem in outcome.received.problems]
+        problems += [f"Not withdrawn: {problem}" for problem in outcome.withdrawn.problems]
         synced = Synced(
             self._peer.name,
             sent=len(outcome.sent.families),
@@ -147,7 +146,7 @@ class Connection:
             erased_here=outcome.received.erased,
             erased_there=outcome.sent.erased,
             marks=outcome.sent.marks + outcome.received.marks,
-            withdrawn=withdrawn,
+            withdrawn=outcome.withdrawn.erased,
             problems=[one_line(problem, 500) for problem in problems[:SHOWN_PROBLEMS]],
         )
         if isinstance(remote, SshPeer):

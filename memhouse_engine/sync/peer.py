@@ -120,7 +120,7 @@ class Receipt(msgspec.Struct):
     families: set[str] = set()
     """The sessions that are new or have changed."""
     erased: int = 0
-    """The sessions that erasures took out."""
+    """The sessions that erasures or a withdrawal took out."""
     marks: int = 0
     failed: set[Key] = set()
     """What must be offered again."""
@@ -154,6 +154,9 @@ class Peer(Protocol):
     def records(self, keys: list[Key]) -> Records: ...
 
     def take_records(self, records: Records) -> Receipt: ...
+
+    def withdraw(self, copies: list[Item]) -> Receipt:
+        """Delete the sessions of which it has just these copies. Those that stay are `failed`."""
 
     def wants(self, copies: list[Item]) -> list[Want]:
         """Choose among copies that are on offer."""

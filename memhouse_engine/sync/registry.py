@@ -14,6 +14,8 @@ from memhouse_engine.base.home import PEERS_FOLDER, TEAM_PEER
 from memhouse_engine.base.locks import locked
 from memhouse_engine.base.timespan import ago
 from memhouse_engine.errors import MemhouseError
+from memhouse_engine.house import policies
+from memhouse_engine.house.plan import Share
 from memhouse_engine.house.scope import Pins, Scope
 
 
@@ -27,6 +29,12 @@ class Policy(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
     @property
     def is_everything(self) -> bool:
         return not (self.scope or self.pull)
+
+    def condition(self) -> str:
+        """Write the SQL that is true of a session row which is sent."""
+        if self.pull or not self.scope:
+            return str(int(not self.pull))
+        return policies.visible_sessions([Share("", "", self.scope, pins=self.pins)])
 
     def __str__(self) -> str:
         return "nothing" if self.pull else str(self.scope or "everything")

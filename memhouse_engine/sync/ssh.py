@@ -146,6 +146,9 @@ class SshPeer:
     def take_records(self, records: Records) -> Receipt:
         return self._call(Receipt, "take_records", records)
 
+    def withdraw(self, copies: list[Item]) -> Receipt:
+        return self._call(Receipt, "withdraw", copies)
+
     def wants(self, copies: list[Item]) -> list[Want]:
         return self._call(list[Want], "wants", copies)
 

@@ -50,13 +50,13 @@ def sessions_in(items: list[Item]) -> int:
     return len({item.family for item in items if item.key.kind == "copy"})
 
 
-def unsent(house: House, peer: KnownPeer) -> list[Item]:
-    return Inventory(house, peer.policy, Ledger.load(peer.ledger_file(house.settings.home))).unsent()
+def inventory(house: House, peer: KnownPeer) -> Inventory:
+    return Inventory(house, peer.policy, Ledger.load(peer.ledger_file(house.settings.home)))
 
 
 def statuses(house: House) -> list[PeerStatus]:
     """Count, without a word to any peer, what each has yet to be sent."""
-    return [PeerStatus.of(peer, unsent(house, peer)) for peer in known_peers(house.settings.home)]
+    return [PeerStatus.of(peer, inventory(house, peer).unsent()) for peer in known_peers(house.settings.home)]
 
 
 def last_statuses(home: Path) -> list[PeerStatus]:

@@ -11,7 +11,7 @@ from memhouse_engine.sync import machines, registry, standing
 from memhouse_engine.sync.machines import Synced
 from memhouse_engine.sync.merge.source import OnProgress
 from memhouse_engine.sync.registry import KnownPeer, Policy
-from memhouse_engine.sync.team_house import due_withdrawals, known_peer
+from memhouse_engine.sync.team_house import known_peer
 
 CATCH_UP_SECONDS = 30
 """How long a command waits for another sync, and for each statement, before leaving it to the daemon."""
@@ -26,6 +26,11 @@ def choose(home: House, policy: Policy, *, may_sleep: bool) -> None:
     peer.policy = policy
     peer.may_sleep = may_sleep
     peer.retry_at = 0
+    # The choice applies to all that this machine has shipped, however it reached the team's house.
+    inventory = standing.inventory(home, peer)
+    own = (key for key in inventory.items if key.kind == "copy" and key.name == home.settings.host)
+    inventory.ledger.sent.update(own)
+    inventory.ledger.save(peer.ledger_file(home.settings.home))
     registry.save(home.settings.home, peer)
 
 
@@ -46,7 +51,10 @@ def catch_up(settings: Settings) -> Synced | None:
 
 
 def has_news(home: House, peer: KnownPeer) -> bool:
-    return bool(peer.error or standing.unsent(home, peer) or due_withdrawals(home, peer))
+    if peer.error:
+        return True
+    inventory = standing.inventory(home, peer)
+    return bool(inventory.unsent() or inventory.withdrawals())
 
 
 def may_be_left_asleep(home: House, peer: KnownPeer, now: float) -> bool:

@@ -33,7 +33,10 @@ class SyncReport:
 @command()
 @click.argument("host", required=False)
 @click.option(
-    "--only", metavar="SCOPE", multiple=True, help="Send only these sessions, as for `share --only`."
+    "--only",
+    metavar="SCOPE",
+    multiple=True,
+    help="Send only these, as for `share --only`. The rest is taken back.",
 )
 @click.option("--pull", is_flag=True, help="Send no session at all.")
 @click.option("--everything", is_flag=True, help="Send every session, where --only or --pull held before.")
@@ -124,6 +127,8 @@ def _preview_lines(peer: "KnownPeer", preview: "Preview") -> Iterator[str]:
         yield f"To erase here, as forgotten there: {plural(preview.erase_here, 'session')}."
     if preview.erase_there:
         yield f"To erase there, as forgotten here: {plural(preview.erase_there, 'session')}."
+    if preview.withdraw:
+        yield f"To take back from {peer.name}, as no longer chosen: {plural(preview.withdraw, 'session')}."
     if preview.redactions:
         yield "What was redacted on one side is redacted on the other."
     if policy.is_everything:

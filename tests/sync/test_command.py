@@ -88,13 +88,15 @@ def test_only_sends_the_pinned_repository_and_no_session_that_left_it(laptop, bo
     say(laptop, "work", "Dear diary", cwd=diary)
     laptop.cli("mark", ref("private"), "--note", "Dear diary")
     laptop.cli("saved", "mine", "Dear diary")
-    assert sync(laptop, "box")["sent"] == 1
-    assert names(box) == {"work", "new"} and not holds(box, "Dear diary") and not view(box)["marks"]
+    [second] = sync(laptop, "box")["syncs"]
+    assert (second["sent"], second["withdrawn"]) == (1, 1), "`work` has entered another repository"
+    assert names(box) == {"new"} and not holds(box, "Dear diary") and not view(box)["marks"]
 
     # What this machine chose to send holds when the other one calls.
     assert sync(box, "laptop", "--yes")["received"] == 0
-    assert laptop.cli("sync", "box", "--everything").code == 1 and names(box) == {"work", "new"}
+    assert laptop.cli("sync", "box", "--everything").code == 1 and names(box) == {"new"}
     assert not any(peer.error for peer in registry.known_peers(laptop.settings.home))
+    assert "To take back from box, as no longer chosen: 1 session" in laptop.cli("sync", "box", "--pull").err
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,13 @@ import msgspec
 import pytest
 
 from memhouse_engine.editors import REGISTRY
-from memhouse_engine.house import deletion, retention, schema
+from memhouse_engine.house import damage, deletion, retention, schema
 from memhouse_engine.house.marks import MarkRow
 from memhouse_engine.house.scope import Scope, Selection
 from memhouse_engine.ingest.session_masker import SessionMasker
 from memhouse_engine.sync.machines import scoped
 from memhouse_engine.sync.merge import bookmarks
+from memhouse_engine.sync.merge.merger import Merge
 from memhouse_engine.sync.registry import Policy
 from tests.fixtures import claude_code, goose
 from tests.fixtures.exports import TUESDAY, chat, rich_chat, unpacked
@@ -171,6 +172,33 @@ def test_a_limited_peers_erasures_and_marks_reach_only_what_it_has_had(laptop, b
     for _ in range(3):
         exchange(laptop, box, policy, through=(watched := Altered()))
     assert "theirs" not in names(laptop) and watched.calls == ["summary", "finish"]
+
+
+def test_narrowing_withdraws_only_what_was_sent_and_is_safe_at_home(laptop, box):
+    say(laptop, "private", "Dear diary")
+    say(laptop, "both", "Begun here")
+    say(box, "theirs", "On the box")
+    shipped(laptop, box)
+    exchange(box, laptop)
+    box.cli("mark", ref("private"), "--title", "Marked there")
+    say(box, "both", "Begun here", "Went on there")
+    box.ship()
+    outcomes = [exchange(laptop, box, Policy(pull=True)).withdrawn for _ in range(2)]
+    assert [each.erased for each in outcomes] == [1, 0] and "went on there" in outcomes[1].problems[0]
+    assert names(box) == {"both", "theirs"} and not holds(box, "Dear diary") and not view(box)["marks"]
+    assert names(laptop) == {"private", "both", "theirs"} and view(laptop)["marks"][0].value == "Marked there"
+    exchange(laptop, box)
+    assert view(box) == view(laptop)
+
+
+def test_a_sync_that_is_cut_before_its_manifests_leaves_no_damage(laptop, box, monkeypatch):
+    say(laptop, "one", "Hello")
+    laptop.ship()
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Merge, "missing", lambda *_: 1 / 0)
+        exchange(laptop, box)
+    assert names(box) == {"one"} and not damage.damaged_sources(box.house)
+    assert exchange(laptop, box).sent.families and not exchange(laptop, box).sent.changes
 
 
 def test_an_emptied_house_and_retention_remove_nothing_elsewhere(laptop, box, monkeypatch):

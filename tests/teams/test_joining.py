@@ -5,12 +5,15 @@ import pty
 import threading
 import time
 
+import msgspec
 import pytest
+from msgspec.structs import replace
 
 from memhouse_engine.connect import credentials
 from memhouse_engine.connect.connection import open_house, with_teammates
 from memhouse_engine.house import deletion, schema
 from memhouse_engine.house.house import House
+from memhouse_engine.house.marks import MarkRow, mark_rows
 from memhouse_engine.house.plan import Share
 from memhouse_engine.house.scope import Scope
 from memhouse_engine.ingest import blocks
@@ -184,7 +187,7 @@ def test_only_what_is_chosen_is_sent_and_the_rest_is_withdrawn(team, joined):
     assert {"shop", "diary"} < {ref for _, ref in hits(bob.cli("search", "ledger", "--json"))}
 
 
-def test_erasures_reach_the_teams_house_and_never_come_from_it(team, joined):
+def test_erasures_and_marks_reach_the_teams_house_and_it_can_take_nothing_from_home(team, joined):
     bob = joined
     write_session(bob.home, "gone", "/work/shop")
     write_session(bob.home, "leak", "/work/shop", text="The door code is walrus-teapot-91.")
@@ -203,7 +206,13 @@ def test_erasures_reach_the_teams_house_and_never_come_from_it(team, joined):
     blocks.record(there, {f"{blocks.FORGOTTEN}claude-code:kept": blocks.Block("claude-code:kept", 1)})
     (team.ada.settings.home / blocks.FILE).unlink()
     deletion.erase(there, ["claude-code:kept", "claude-code:shop"])
+    marks = mark_rows(bob.house)
+    forged = [replace(row, value="", written=row.written + 1) for row in marks]
+    forged.append(MarkRow(ref="claude-code:diary", kind="title", value="Defaced", written=1))
+    lines = msgspec.json.Encoder().encode_lines(forged)
+    there.client.insert(there.table(schema.MARKS), list(schema.MARKS.columns), lines, "JSONEachRow")
     ok(bob.cli("sync"))
+    assert marks and mark_rows(bob.house) == marks
     assert {("bob", "kept"), ("bob", "shop")} < hits(bob.cli("search", "ledger", "--json"))
 
 

@@ -232,6 +232,9 @@ class Derivation:
             row.written = max(row.written, newest) + 1
             row.refold()
             self._derived.setdefault((row.ref, row.batch), []).append(row)
+        if copy.manifests and not copy.archived:
+            # A session with no manifest is damage. This one's version is so low that the peer sends it again.
+            self._sink.add(schema.SOURCES, msgspec.structs.replace(copy.manifests[0], written=1).row())
         self._sink.add(schema.SESSIONS, msgspec.json.Encoder().encode_lines(rows.values()))
         copy.rows = list(rows.values())
 
