@@ -26,13 +26,14 @@ from memhouse_engine.bundled.launch import BundledHouse
 from memhouse_engine.errors import MemhouseError
 from memhouse_engine.gate.launch import open_gate
 from memhouse_engine.house import schema
-from memhouse_engine.sync.machines import MAX_RETRY_SECONDS
+from memhouse_engine.sync.machines import MAX_RETRY_SECONDS, sync_role
 from memhouse_engine.upkeep.rederive import rederive
 from tests.fixtures import claude_code
 from tests.support.instance import BASE_ENV
 from tests.support.machines import Network
 
 UNSHARE = ["unshare", "--map-root-user", "--mount", "--net", "--pid", "--mount-proc", "--kill-child"]
+AT_ONCE = (2, 14)
 FAULTS_TO_A_DAMAGE = 100
 CHANGES = {"grown": 20, "created": 3, "rewritten": 6, "deleted": 2, "copied": 1}
 SEARCHES = 200
@@ -66,6 +67,8 @@ class Soak:
         self.changes = Counter()
         self.brought = Counter()
         self.mid_pass = 0
+        self.mid_sync = 0
+        self.synced_at = set()
         for host in self.hosts:
             for editor in EDITORS:
                 self.create(host, editor)
@@ -121,6 +124,7 @@ class Soak:
         with ExitStack() as under_way:
             for kind, host in self.choose_faults():
                 self.mid_pass += self.is_shipping()
+                self.mid_sync += bool(sync_role(self.laptop.settings).pid())
                 under_way.enter_context(getattr(self.faults, kind)(host))
                 self.brought[kind] += 1
             self.change_a_store({"grown": 1})  # The others ask the house, which may be frozen.
@@ -130,9 +134,12 @@ class Soak:
             if host.state.error:
                 host.cut_pause_short()
         self.laptop.sync_again_soon()
+        self.synced_at.add(self.laptop.synced_at)
         # Otherwise the next faults land on the recovery from these.
-        if self.random.random() < 0.25:
+        if (chance := self.random.random()) < 0.25:
             self.wait(lambda: all((host.state.last_pass or 0) > healed for host in self.hosts), 6)
+        if chance < 0.1:
+            self.wait(lambda: self.laptop.synced_at > healed, 30)
         damages = sum(self.brought[kind] for kind in LASTING)
         if self.brought.total() >= (damages + 0.5) * FAULTS_TO_A_DAMAGE:
             kind = LASTING[damages % len(LASTING)]
@@ -140,12 +147,11 @@ class Soak:
             self.brought[kind] += 1
 
     def choose_faults(self):
-        """Choose up to eight, each with its host. A fault of the house or the network counts only once."""
-        chosen = {}
-        for kind in self.random.choices(list(PASSING), list(PASSING.values()), k=self.random.randint(2, 8)):
-            of_the_house = kind.startswith(("engine", "house", "sync"))
-            chosen[kind, self.owner if of_the_house else self.random.choice(self.hosts)] = None
-        return list(chosen)
+        """Choose several, each with its host. They share one recovery, which is what costs time."""
+        places = {"engine": (self.owner, self.laptop), "house": (self.owner,), "sync": (self.laptop,)}
+        kinds = self.random.choices(list(PASSING), list(PASSING.values()), k=self.random.randint(*AT_ONCE))
+        hosts = (self.random.choice(places.get(kind.partition("_")[0], self.hosts)) for kind in kinds)
+        return list(dict.fromkeys(zip(kinds, hosts, strict=True)))
 
     def is_shipping(self):
         return any(host.state.shipping for host in self.hosts)
@@ -231,13 +237,15 @@ def run(options):
     soak.wait(lambda: all(host.state.last_pass for host in soak.hosts), 120)
     while soak.brought.total() < options.faults and time.monotonic() - started < options.minutes * 60:
         soak.round()
-        print(f"{soak.brought.total()} faults in {time.monotonic() - started:.0f} s", file=sys.stderr)
+        counts = f"{soak.brought.total()} faults and {len(soak.synced_at)} whole syncs"
+        print(f"{counts} in {time.monotonic() - started:.0f} s", file=sys.stderr)
     soak.settle()
     measures = soak.audit()
     passed = soak.brought.total() >= options.faults and all(ours == its for ours, its in measures.values())
     result = {"passed": passed, "seed": options.seed, "seconds": round(time.monotonic() - started)}
     result |= {"faults": soak.brought, "faults during a pass": soak.mid_pass, "changes": soak.changes}
-    result |= {"syncs that were cut": soak.faults.syncs_cut}
+    result |= {"faults during a sync": soak.mid_sync, "syncs that were cut": soak.faults.syncs_cut}
+    result |= {"syncs that finished": len(soak.synced_at)}
     result |= {"daemon exits": sum((host.exits for host in soak.hosts), Counter()), "measures": measures}
     print(json.dumps(result, indent=1), flush=True)
     soak.owner.stop()

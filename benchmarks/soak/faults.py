@@ -7,6 +7,7 @@ import signal
 import socket
 import socketserver
 import subprocess
+import sys
 import threading
 import time
 from collections import Counter
@@ -34,8 +35,8 @@ PASSING = {
     "disk_full": 8,
     "checkpoint_zeroed": 5,
     "checkpoint_deleted": 4,
-    "engine_frozen": 5,
-    "sync_cut": 4,
+    "engine_frozen": 6,
+    "sync_cut": 2,
     "shipper_killed": 2,
     "engine_killed": 1,
 }
@@ -141,26 +142,33 @@ class Faults:
 
     @contextmanager
     def sync_cut(self, _):
-        """Kill either end of the laptop's sync, if one is under way."""
+        """Kill either end of the laptop's sync, a moment after it has reached the other."""
         with suppress(psutil.Error):
-            if pid := Singleton(self.laptop.disk, "sync").pid():
-                caller = psutil.Process(pid)
-                far_ends = [child for child in caller.children() if "--serve" in child.cmdline()]
-                self.random.choice([caller, *far_ends]).kill()
+            wait_until(self._sync_ends, 1)
+            time.sleep(self.random.uniform(0, 0.3))
+            if ends := self._sync_ends():
+                self.random.choice(ends).kill()
                 self.syncs_cut += 1
         yield
 
+    def _sync_ends(self):
+        if not (pid := Singleton(self.laptop.disk, "sync").pid()):
+            return []
+        caller = psutil.Process(pid)
+        return [caller, *(child for child in caller.children() if "--serve" in child.cmdline())]
+
     @contextmanager
-    def engine_killed(self, _):
-        _signal(self.house.engine.pid(), signal.SIGKILL)
+    def engine_killed(self, host):
+        house = HouseFolder(host.disk)
+        _signal(house.engine.pid(), signal.SIGKILL)
         if self.random.random() < 0.3:
-            _signal(self.house.keeper.pid(), signal.SIGKILL)
+            _signal(house.keeper.pid(), signal.SIGKILL)
         yield
 
     @contextmanager
-    def engine_frozen(self, _):
+    def engine_frozen(self, host):
         """Now and then it lasts until the shippers have given up on the requests that it then carries out."""
-        engine = self.house.engine.pid()
+        engine = HouseFolder(host.disk).engine.pid()
         _signal(engine, signal.SIGSTOP)
         yield
         if self.random.random() < 0.02:
@@ -233,6 +241,7 @@ class Faults:
         ran = self.owner.cli("doctor", "--repair", "--yes")
         if ran.code:
             self.unrepaired.append(ran.out + ran.err)
+            print(self.unrepaired[-1], file=sys.stderr)
 
 
 def _signal(pid, number):
