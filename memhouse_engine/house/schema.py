@@ -137,10 +137,14 @@ USAGE = Table(
 
 
 def _activity(suffix: str, columns: dict[str, str]) -> Table:
-    """Declare a table that `ingest.activity` derives from the parts. A row is live while its part is."""
+    """Declare a table that `ingest.activity` derives from the parts. A row is live while its part is.
+
+    `base` is the version of the session that its pass was changing. See `ingest.unfinished`.
+    """
+    versions = {"base": "UInt64", "written": "UInt64 CODEC(Delta, ZSTD(1))"}
     return Table(
         suffix,
-        {**SEGMENT_ROW, "number": "UInt32", **columns, "written": "UInt64 CODEC(Delta, ZSTD(1))"},
+        {**SEGMENT_ROW, "number": "UInt32", **columns, **versions},
         "ReplacingMergeTree(written) ORDER BY (segment, seq, number)",
         shared=True,
         settings="index_granularity = 256",

@@ -21,6 +21,7 @@ from memhouse_engine.ingest.ingestion import Ingestion
 from memhouse_engine.ingest.locations import Locations
 from memhouse_engine.ingest.mask import Masker
 from memhouse_engine.ingest.sink import Sink
+from memhouse_engine.ingest.unfinished import NoUnfinishedRows
 
 UNDATED = 86_400_000
 """The time of a conversation that records none: the earliest that reads accept, so any other is newer."""
@@ -28,6 +29,10 @@ UNDATED = 86_400_000
 
 class NullSink(Sink):
     """Keeps nothing, for a dry run."""
+
+    def __init__(self, house: House) -> None:
+        super().__init__(house)
+        self.unfinished = NoUnfinishedRows(house)
 
     def add(self, table: Table, row: bytes) -> None:
         pass

@@ -15,6 +15,7 @@ from memhouse_engine.editors.kit.values import whole
 from memhouse_engine.house.archive import Manifest
 from memhouse_engine.house.rows import SessionRow, believable_until, to_millis, to_time
 from memhouse_engine.ingest import lineage
+from memhouse_engine.ingest.activity.rebuild import roll_back
 from memhouse_engine.ingest.epochs import EpochWriter
 from memhouse_engine.ingest.held_text import kept_title
 from memhouse_engine.ingest.locations import Locations, Visit
@@ -86,6 +87,7 @@ class SourceWriter:
 
     def write(self, derive: Callable[[Capture], None], capture: Capture) -> list[SessionRow]:
         """Derive, and write all but the session rows. Those are returned, to be added last."""
+        roll_back(self.sink, self.held)
         resumed = capture.resumed
         capture.drain = lambda transcript: self._drain(capture, transcript)
         derive(capture)

@@ -161,8 +161,16 @@ class EpochWriter:
             if lane.digests[seq] == digest or self._held_under_other_masks(lane, item):
                 return None
             self._cut(seq, lane)
+        while isinstance(item, Part) and self._is_taken(item, digest):
+            self._cut(seq, lane)
         lane.count = lane.ends[-1] = seq + 1
         return self._prefix
+
+    def _is_taken(self, part: Part, digest: int) -> bool:
+        """Say whether a killed pass left another part in its place, whose call or turn would outlive it."""
+        segment = self.row.segments[-1]
+        differs = self.sink.unfinished.digests(segment).get(part.seq, digest) != digest
+        return differs and not held_text.holds_part(self.sink.house, segment, part)
 
     def _cut(self, seq: int, *lanes: _Lane) -> None:
         """End the lanes before `seq`, and start a segment."""
@@ -170,7 +178,7 @@ class EpochWriter:
         for lane in lanes:
             lane.ends[:] = [min(end, seq) for end in lane.ends]
             lane.count = seq
-        # A replay after a kill gets the same id, so its rows replace the half-written ones.
+        # A replay after a kill gets the same id, so it finds the half-written rows.
         copy = (row.ref, row.host, row.batch, row.source, row.family, row.project, row.folder, row.started)
         start = (row.segments[-1:], self._parts.count, self._usage.count)
         row.segments.append(xxh3_64_intdigest(msgspec.json.encode((copy, start))))

@@ -17,7 +17,7 @@ from memhouse_engine.house import archive, deletion, schema
 from memhouse_engine.house.archive import Archived, Checkout, Entry
 from memhouse_engine.house.house import House
 from memhouse_engine.house.rows import SessionRow, session_rows
-from memhouse_engine.ingest.activity.rebuild import rebuild
+from memhouse_engine.ingest.activity.rebuild import rebuild, roll_back
 from memhouse_engine.ingest.blocks import FORGOTTEN
 from memhouse_engine.ingest.derive import SourceWriter
 from memhouse_engine.ingest.failures import source_problem, stops_the_work
@@ -127,6 +127,7 @@ class Rederivation:
             held[_Copy.of(row)].append(row)
         archived = sorted(archive.generations(self.house, where, params, latest=False), key=_Copy.of)
         self.sink.held.prefetch(row for rows in held.values() for row in rows)
+        roll_back(self.sink, (row for rows in held.values() for row in rows))
         newest = (next(history) for _, history in groupby(archived, _Copy.of))
         self._units = archive.read_small_sources(self.house, newest, SMALL_SOURCE_BYTES)
         for _, of_source in groupby(archived, lambda generation: generation.source):

@@ -14,6 +14,7 @@ from memhouse_engine.house.house import House
 from memhouse_engine.house.rows import SessionRow, later_than
 from memhouse_engine.house.table import Table
 from memhouse_engine.ingest.held_digests import HeldDigests
+from memhouse_engine.ingest.unfinished import UnfinishedRows
 
 FLUSH_BYTES = 20 << 20
 """Each worker may hold two lots of this size: one that is being sent, and the next."""
@@ -40,6 +41,7 @@ class Sink:
     def __init__(self, house: House) -> None:
         self.house = house
         self.held = HeldDigests(house)
+        self.unfinished = UnfinishedRows(house)
         self._rows: dict[str, list[bytes]] = defaultdict(list)
         self._size = 0
         self._sender: threading.Thread | None = None

@@ -19,6 +19,7 @@ from memhouse_engine.house.archive import Archived, Entry, Manifest
 from memhouse_engine.house.house import House
 from memhouse_engine.house.rows import SessionRow, session_rows
 from memhouse_engine.ingest import lineage
+from memhouse_engine.ingest.activity.rebuild import roll_back
 from memhouse_engine.ingest.derive import SourceWriter, Stamp
 from memhouse_engine.ingest.failures import source_problem, stops_the_work
 from memhouse_engine.ingest.ingestion import Derived, Ingestion
@@ -82,11 +83,13 @@ class Load:
         """Nothing is done until this returns: only then are the rows known to be stored."""
         self.holdings = Holdings(self.house, self.jobs)
         self.masker = self.masker.current(self.house)
-        held = {row.family for rows in self.holdings.rows.values() for row in rows}
+        rows = [row for copies in self.holdings.rows.values() for row in copies]
+        held = {row.family for row in rows}
         self.secrets = FamilySecrets(self.house, self.masker, held)
         with Sink(self.house) as self.sink:
             if len(self.jobs) >= PREFETCH_JOBS:
-                self.sink.held.prefetch(row for rows in self.holdings.rows.values() for row in rows)
+                self.sink.held.prefetch(rows)
+            roll_back(self.sink, (row for row in rows if row.host == self.house.settings.host))
             outcomes = [_Shipment(self, job).run() for job in self.jobs]
             self.sink.flush()
         self.secrets.erase_earlier_mentions()

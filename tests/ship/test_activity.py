@@ -5,6 +5,8 @@ import pytest
 from memhouse_engine.house import deletion, resolved, schema
 from memhouse_engine.house.rows import session_rows
 from memhouse_engine.ingest.activity.rebuild import rebuild
+from memhouse_engine.ingest.sink import Sink
+from memhouse_engine.ship.checkpoints import Checkpoints
 from tests.fixtures.claude_code import path
 from tests.support.editing import Script
 from tests.support.readers import write_jsonl
@@ -47,6 +49,9 @@ def records():
     return script.ask("And the timeout").say("Which one do you mean?").records
 
 
+EVERY = records()
+
+
 def activity(house):
     return {
         table.suffix: house.client.rows(
@@ -81,6 +86,50 @@ def test_a_session_shipped_in_pieces_gives_the_same(instance, monkeypatch, bookm
         write_jsonl(path(instance.home), every[:end])
         instance.ship()
     assert activity(instance.house) == EXPECTED
+
+
+def other_ending():
+    script = Script("11111111", "/work/shop").say("Never mind.").say("It is the network.")
+    return script.ask("Is it?").say("Yes.").say("Quite sure.").records
+
+
+@pytest.mark.parametrize(
+    ("shipped", "killed", "then"),
+    [
+        ([], EVERY, EVERY[:1] + other_ending()),
+        (EVERY[:6], EVERY, EVERY[:6] + other_ending()),
+        (EVERY[:6], EVERY, EVERY[:6]),
+        (EVERY[:15], EVERY, EVERY[:15]),
+        (EVERY, EVERY[:6], EVERY),
+        (EVERY, EVERY[:6] + other_ending(), EVERY[:6] + other_ending()[:1] + EVERY[6:]),
+    ],
+    ids=["first pass", "other ending", "cut back", "open commit", "killed cut", "killed rewrite"],
+)
+def test_a_killed_pass_leaves_no_row_once_its_source_is_rewritten(
+    instance, monkeypatch, shipped, killed, then
+):
+    def ship(records):
+        write_jsonl(path(instance.home), records)
+        instance.ship()
+
+    ship(shipped)
+    with monkeypatch.context() as patch:
+        patch.setattr(Sink, "add_sessions", lambda *_: None)
+        patch.setattr(Checkpoints, "save", lambda *_: None)
+        ship(killed)
+    ship(then)
+
+    house = instance.house
+    found = activity(house)
+    rows = session_rows(house, "1", {})
+    for table in schema.ACTIVITY:
+        deletion.delete(house, table, ["ref"], [(rows[0].ref,)])
+    rebuild(house, rows)
+    assert found == activity(house)
+    calls = house.client.column(int, f"SELECT seq FROM {resolved.live(house, house.member, schema.CALLS)}")
+    assert sorted(calls) == [
+        seq for (seq,) in instance.select("seq", "parts", "WHERE tool != '' ORDER BY seq")
+    ]
 
 
 def test_a_session_that_is_cut_back_loses_what_followed(instance):

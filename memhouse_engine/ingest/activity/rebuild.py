@@ -31,6 +31,13 @@ def rebuild(house: House, rows: Iterable[SessionRow]) -> None:
         sink.flush()
 
 
+def roll_back(sink: Sink, held: Iterable[SessionRow]) -> None:
+    """Undo what a killed pass did to these copies' derived rows. It is quicker for many at once."""
+    if amended := sink.unfinished.survey(held):
+        rebuild(sink.house, amended)
+        sink.unfinished.delete_amendments(amended)
+
+
 def _rebuild(sink: Sink, rows: list[SessionRow]) -> None:
     house = sink.house
     generations = archive.generations(

@@ -15,6 +15,7 @@ from memhouse_engine.ingest.activity.calls import Call
 from memhouse_engine.ingest.activity.tracker import ActivityTracker
 from memhouse_engine.ingest.locations import Locations
 from memhouse_engine.ingest.sink import Sink
+from memhouse_engine.ingest.unfinished import version
 
 MAX_HELD_RUNNING = 20
 """Of the commands that earlier passes left running, only the latest can still be ended."""
@@ -27,6 +28,7 @@ class ActivityWriter(ActivityTracker):
         super().__init__(row.editor, locations)
         self._sink = sink
         self._row = row
+        self._base = version(row)
         self._written = 0
 
     def _write(self, table: Table, derived: Turn | Change | Command) -> None:
@@ -34,6 +36,7 @@ class ActivityWriter(ActivityTracker):
         self._written = later_than(self._written)
         fields = {name: getattr(row, name) for name in SCOPE} | msgspec.structs.asdict(derived)
         fields["segment"] = next(segment for segment, end in live_ends(row).items() if derived.seq < end)
+        fields["base"] = self._base if version(row) != self._base else 0
         fields["written"] = self._written
         self._sink.add(table, msgspec.json.encode(fields) + b"\n")
 
