@@ -67,6 +67,7 @@ def repository(folder: str) -> str:
     return likely
 
 
+@lru_cache(maxsize=4096)
 def by_layout(folder: str) -> str:
     """Guess the repository from a worktree's path alone. Any other path is returned as it is."""
     for layout in _LAYOUTS:

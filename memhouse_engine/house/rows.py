@@ -11,6 +11,7 @@ from memhouse_engine.house.folding import folded_labels
 from memhouse_engine.house.house import House
 
 EPOCH = datetime.fromtimestamp(0, UTC)
+_MILLISECOND = timedelta(milliseconds=1)
 NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 
@@ -99,8 +100,8 @@ def believable_until() -> int:
 
 
 def to_time(millis: int) -> datetime:
-    return EPOCH + timedelta(milliseconds=millis)
+    return EPOCH + _MILLISECOND * millis
 
 
 def to_millis(moment: datetime) -> int:
-    return (moment - EPOCH) // timedelta(milliseconds=1)
+    return (moment - EPOCH) // _MILLISECOND

@@ -18,7 +18,7 @@ from memhouse_engine.ingest import lineage
 from memhouse_engine.ingest.activity.rebuild import roll_back
 from memhouse_engine.ingest.epochs import EpochWriter
 from memhouse_engine.ingest.held_text import kept_title
-from memhouse_engine.ingest.locations import Locations, Visit
+from memhouse_engine.ingest.locations import Disk, Locations, Visit
 from memhouse_engine.ingest.sink import Sink
 
 SHORT_ID = 12
@@ -75,7 +75,7 @@ class SourceWriter:
     """Look for rows that the house has lost, even where that costs more queries."""
     remask: bool = False
     """Apply today's masks to text that the house holds already. Otherwise that stays as it is."""
-    on_disk: bool = False
+    disk: Disk | None = None
     """The source is this machine's, so its disk may be asked which repositories the paths lie in."""
     _writers: dict[str, EpochWriter] = field(default_factory=dict, init=False)
     _repository: str = field(default="", init=False)
@@ -167,7 +167,7 @@ class SourceWriter:
         return Stamp(self.ref, project, folder, started, checkout.main)
 
     def _locations(self, folder: str) -> Locations:
-        return Locations(self.manifest, folder, on_disk=self.on_disk, admit=self.admit_visit)
+        return Locations(self.manifest, folder, disk=self.disk, admit=self.admit_visit)
 
     def _held(self, ref: str) -> SessionRow | None:
         return next((row for row in self.held if row.ref == ref), None)

@@ -75,7 +75,7 @@ class EpochWriter:
         self._activity = ActivityWriter(sink, row, locations)
         if rewrite or not row.segments:
             self._cut(0, self._parts, self._usage)
-        self._prefix = row_binary.segment_prefix(row)
+        self._enter_last_segment()
 
     def take(self, transcript: Transcript) -> None:
         """Write the rows that the transcript has gathered, and empty it."""
@@ -113,7 +113,8 @@ class EpochWriter:
             facts.has_edits |= not call.effects.by_shell
         elif call and not (facts.has_edits or facts.has_undecoded_edits):
             facts.has_undecoded_edits = resembles_edit(part.tool, call.arguments)
-        self._enter(part, call)
+        if call or part.folder != self._folder:
+            self._enter(part, call)
         digest, body = row_binary.part_body(part)
         prefix = self._place(self._parts, part, digest)
         self._activity.take(part, self._clock, call, is_new=bool(prefix) or self._mend or self._remask)
@@ -161,16 +162,15 @@ class EpochWriter:
             if lane.digests[seq] == digest or self._held_under_other_masks(lane, item):
                 return None
             self._cut(seq, lane)
-        while isinstance(item, Part) and self._is_taken(item, digest):
+        while isinstance(item, Part) and self._unfinished and self._is_taken(item, digest):
             self._cut(seq, lane)
         lane.count = lane.ends[-1] = seq + 1
         return self._prefix
 
     def _is_taken(self, part: Part, digest: int) -> bool:
         """Say whether a killed pass left another part in its place, whose call or turn would outlive it."""
-        segment = self.row.segments[-1]
-        differs = self.sink.unfinished.digests(segment).get(part.seq, digest) != digest
-        return differs and not held_text.holds_part(self.sink.house, segment, part)
+        differs = self._unfinished.get(part.seq, digest) != digest
+        return differs and not held_text.holds_part(self.sink.house, self.row.segments[-1], part)
 
     def _cut(self, seq: int, *lanes: _Lane) -> None:
         """End the lanes before `seq`, and start a segment."""
@@ -184,7 +184,11 @@ class EpochWriter:
         row.segments.append(xxh3_64_intdigest(msgspec.json.encode((copy, start))))
         row.part_ends.append(0)
         row.usage_ends.append(0)
-        self._prefix = row_binary.segment_prefix(row)
+        self._enter_last_segment()
+
+    def _enter_last_segment(self) -> None:
+        self._prefix = row_binary.segment_prefix(self.row)
+        self._unfinished = self.sink.unfinished.digests(self.row.segments[-1])
 
     def _held_prefix(self, lane: _Lane, seq: int) -> bytes:
         """Give the prefix of the segment in which a current row belongs."""

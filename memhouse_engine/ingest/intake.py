@@ -13,6 +13,7 @@ from typing import IO, Any, Protocol
 import msgspec
 
 from memhouse_engine.base.compression import zstd
+from memhouse_engine.base.grouping import groups
 from memhouse_engine.base.problems import SourceError
 from memhouse_engine.editors.kit.capture import RECORD_LIMIT
 from memhouse_engine.editors.kit.source import File, Stream
@@ -21,6 +22,7 @@ from memhouse_engine.house.archive import Entry
 from memhouse_engine.secrets.shapes import KEY_BLOCK, KEY_BLOCK_BYTES
 
 BLOCK = 2 << 20
+IN_MEMORY = 16 << 20
 EDGE = 16 << 10
 
 
@@ -51,7 +53,7 @@ class Intake:
         self.masker = masker
         self.entries: dict[str, Entry] = {}
         self.marks: dict[str, LogMark] = {}
-        self._spool = tempfile.SpooledTemporaryFile(max_size=16 << 20, dir=str(scratch))  # noqa: SIM115
+        self._spool = tempfile.SpooledTemporaryFile(max_size=IN_MEMORY, dir=str(scratch))  # noqa: SIM115
         self._spans: dict[str, tuple[int, int]] = {}
 
     def close(self) -> None:
@@ -101,12 +103,16 @@ class Intake:
 
     def open(self, name: str) -> IO[bytes]:
         start, end = self._spans[name]
-        return io.BufferedReader(_Slice(self._spool, start, end), max(1, min(end - start, 1 << 20)))
+        if end - start > IN_MEMORY:
+            return io.BufferedReader(_Slice(self._spool, start, end), 1 << 20)
+        return io.BytesIO(self.tail(name, end - start))
 
     def tail(self, name: str, size: int) -> bytes:
         """Give a stream's last `size` bytes, or all if it has fewer."""
         start, end = self._spans[name]
-        return io.BufferedReader(_Slice(self._spool, max(start, end - size), end)).read()
+        start = max(start, end - size)
+        self._spool.seek(start)
+        return self._spool.read(end - start)
 
     def openers(self) -> dict[str, Callable[[], IO[bytes]]]:
         """The streams of a `Capture`."""
@@ -162,10 +168,10 @@ def _expanded(path: Path) -> Iterator[bytes]:
 
 def whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """The same bytes, in blocks that split no secret. Only the last may lack its line end."""
-    pending = bytearray()
-    searched = 0
-    for chunk in chunks:
-        pending += chunk
+    pending = b""
+    for some in groups(chunks, BLOCK, size=len, room=BLOCK - 1):
+        searched = len(pending)
+        pending = b"".join([pending, *some] if pending else some)
         if len(pending) < BLOCK:
             continue
         cut = pending.rfind(b"\n", searched) + 1
@@ -174,11 +180,10 @@ def whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
         if not cut and len(pending) > RECORD_LIMIT + BLOCK:
             cut = pending.rfind(b" ", -BLOCK) + 1 or len(pending)
         if cut:
-            yield bytes(pending[:cut])
-            del pending[:cut]
-        searched = len(pending)
+            yield pending[:cut]
+            pending = pending[cut:]
     if pending:
-        yield bytes(pending)
+        yield pending
 
 
 def _finished_lines(file: IO[bytes], mark: LogMark) -> Iterator[bytes]:

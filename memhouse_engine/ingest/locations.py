@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -36,6 +36,29 @@ class Visit(NamedTuple):
     folder: str
 
 
+class Disk:
+    """This machine's repositories. It remembers its answers, so each lot of sources needs a new one."""
+
+    def __init__(self) -> None:
+        self.checkout = cache(_checkout)
+        self._tops: dict[str, str] = {}
+
+    def top(self, path: str) -> str:
+        """Find the nearest folder with a `.git`, as the path spells it."""
+        passed = []
+        while path not in self._tops:
+            parent = posixpath.dirname(path)
+            if path == parent or not os.path.isabs(path):  # noqa: PTH117
+                self._tops[path] = ""
+            elif os.path.exists(f"{path}/.git"):  # noqa: PTH110
+                self._tops[path] = path
+            else:
+                passed.append(path)
+                path = parent
+        self._tops.update(dict.fromkeys(passed, self._tops[path]))
+        return self._tops[path]
+
+
 class Locations:
     """Places the paths of one source, whose session began in `folder`."""
 
@@ -44,10 +67,10 @@ class Locations:
         manifest: Manifest,
         folder: str,
         *,
-        on_disk: bool = False,
+        disk: Disk | None = None,
         admit: Callable[[Visit], None] | None = None,
     ) -> None:
-        """With `on_disk`, what the manifest lacks is read from this machine's disk and added to it.
+        """With a `disk`, what the manifest lacks is read from there and added to it.
 
         `admit` is given each visit before it is returned, and raises to keep the source out.
         """
@@ -56,9 +79,8 @@ class Locations:
         self._main = by_layout(self.folder)
         """For a worktree, the main checkout as far as its path tells."""
         self._manifest = manifest
-        self._on_disk = on_disk
-        self._is_top: dict[str, bool] = {}
-        self._seen: set[str] = set()
+        self._disk = disk
+        self._seen: set[tuple[str, str]] = set()
 
     def own(self, folder: str, origin: str) -> Checkout:
         """Find the checkout in which the session began. `origin` is the identity that its editor recorded."""
@@ -70,9 +92,9 @@ class Locations:
         )
         # A removed worktree leads to its repository only by its layout.
         is_unplaced = not found or (by_layout(folder) != folder and by_layout(top) == top)
-        if self._on_disk and folder and is_unplaced:
+        if self._disk and folder and is_unplaced:
             top = self.folder
-            checkout = Checkout(identity_of(folder), repository(folder))
+            checkout = self._disk.checkout(folder)
         if origin:
             checkout = Checkout(origin, checkout.main)
         if top:
@@ -90,15 +112,16 @@ class Locations:
     def entered_by_call(self, arguments: Any, edited: Iterable[str], folder: str) -> Iterator[Visit]:
         """Place a call's paths, each the first time it is named. `folder` is the working folder then."""
         for named in (*edited, *_paths_in(arguments)):
-            if len(named) < _MAX_PATH_LENGTH and (path := self.absolute(named, folder)) not in self._seen:
-                self._seen.add(path)
+            if len(named) < _MAX_PATH_LENGTH and (named, folder) not in self._seen:
+                self._seen.add((named, folder))
+                path = self.absolute(named, folder)
                 identity = self._entered_by_path(path)
                 if identity or self._is_own(path):
                     is_file = bool(posixpath.splitext(path)[1]) and path not in self._manifest.checkouts
                     yield self._visit(identity, posixpath.dirname(path) if is_file else path)
 
     def absolute(self, path: str, folder: str = "") -> str:
-        if self._home:
+        if self._home and path.startswith(("~", "$")):
             path = re.sub(r"^(?:~|\$HOME)(?=[/\\]|$)", lambda _: self._home, path)
         return located(path, folder or self.folder)
 
@@ -160,39 +183,39 @@ class Locations:
     def _around(self, path: str) -> tuple[str, Checkout] | None:
         """Find the innermost checkout that holds a path, with its top folder."""
         checkouts = self._manifest.checkouts
-        top = self._top_on_disk(path) if self._on_disk else ""
+        top = self._disk.top(path) if self._disk else ""
         # A repository of dotfiles does not hold everything in the home.
-        if top and top not in checkouts and (top != self._home or top == self.folder):
-            checkouts[top] = Checkout(identity_of(top), repository(top))
+        if self._disk and top and top not in checkouts and (top != self._home or top == self.folder):
+            checkouts[top] = self._disk.checkout(top)
         top = max((top for top in checkouts if _is_under(path, top)), key=len, default="")
         return (top, checkouts[top]) if top else None
 
-    def _top_on_disk(self, path: str) -> str:
-        """Find the nearest folder with a `.git`, as the path spells it."""
-        while os.path.isabs(path) and path != (parent := posixpath.dirname(path)):  # noqa: PTH117
-            if path not in self._is_top:
-                self._is_top[path] = os.path.exists(f"{path}/.git")  # noqa: PTH110
-            if self._is_top[path]:
-                return path
-            path = parent
-        return ""
+
+def _checkout(folder: str) -> Checkout:
+    return Checkout(identity_of(folder), repository(folder))
 
 
+@lru_cache(maxsize=4096)
 def _is_under(path: str, folder: str) -> bool:
     return bool(folder) and f"{normalized_path(path)}/".startswith(normalized_path(folder).rstrip("/") + "/")
+
+
+@lru_cache(maxsize=1024)
+def _names_a_path(argument: str) -> bool:
+    return bool(_PATH_ARGUMENT.search(argument))
 
 
 def _paths_in(arguments: Any) -> Iterator[str]:
     """Yield the paths among a call's arguments, and those of its command that may lead elsewhere."""
     for name, value in arguments.items() if isinstance(arguments, dict) else ():
-        if _PATH_ARGUMENT.search(name):
+        if _names_a_path(name):
             yield from (
                 path for path in (value if isinstance(value, list) else [value]) if isinstance(path, str)
             )
     for command in commands_of(arguments):
         script = command.partition("<<")[0]  # A here-document's paths are only text.
         cd = _CD.search(script)
-        for path in _PATH_IN_COMMAND.finditer(script):
+        for path in _PATH_IN_COMMAND.finditer(script) if "/" in script else ():
             is_after_cd = cd is not None and cd.end() < path.start() - 1
             if not (is_after_cd and path[0].startswith("..")):
                 yield path[0]

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
-from functools import cache
 from itertools import groupby
 from typing import NamedTuple, Protocol
 
@@ -10,7 +9,7 @@ import msgspec
 
 from memhouse_engine.base.grouping import groups
 from memhouse_engine.base.problems import Problem
-from memhouse_engine.base.repositories import identity_of, is_known
+from memhouse_engine.base.repositories import is_known
 from memhouse_engine.editors import REGISTRY, editor
 from memhouse_engine.editors.kit.capture import Capture
 from memhouse_engine.house import archive, deletion, schema
@@ -22,6 +21,7 @@ from memhouse_engine.ingest.blocks import FORGOTTEN
 from memhouse_engine.ingest.derive import SourceWriter
 from memhouse_engine.ingest.failures import source_problem, stops_the_work
 from memhouse_engine.ingest.ingestion import Ingestion
+from memhouse_engine.ingest.locations import Disk
 from memhouse_engine.ingest.mask import Masker
 from memhouse_engine.ingest.sink import Sink
 from memhouse_engine.secrets.rule import MARK
@@ -94,7 +94,7 @@ class Rederivation:
         self.find_reader = find_reader
         self.mend = mend
         self.on_disk = on_disk
-        self._identity_of = cache(identity_of)
+        self._disk = Disk()
         self._units: dict[str, bytes] = {}
         self.sink = Sink(house)
         self.masker = Masker.of(house.settings)
@@ -204,7 +204,7 @@ class Rederivation:
             find_parent=lambda ref: self._parent(ref, archived),
             mend=self.mend,
             remask=not self.mend,
-            on_disk=on_disk,
+            disk=self._disk if on_disk else None,
         )
         with Ingestion(writer, reader.derive, self.masker) as ingestion:
             for entry in archived.manifest.entries:
@@ -224,9 +224,10 @@ class Rederivation:
 
     def _identified(self, checkout: Checkout) -> Checkout:
         """Look up a checkout that was recorded where its disk could not be read."""
-        if is_known(checkout.identity) or not is_known(identity := self._identity_of(checkout.main)):
+        if is_known(checkout.identity):
             return checkout
-        return Checkout(identity, checkout.main)
+        identity = self._disk.checkout(checkout.main).identity
+        return Checkout(identity, checkout.main) if is_known(identity) else checkout
 
     def _parent(self, ref: str, child: Archived) -> SessionRow | None:
         where = "ref = {ref:String} AND batch = {batch:String}"

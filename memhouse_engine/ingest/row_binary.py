@@ -41,6 +41,11 @@ def _words(*words: str) -> bytes:
     return b"".join(map(string, words))
 
 
+@lru_cache(maxsize=4096)
+def _nullable(count: int | None) -> bytes:
+    return b"\1" if count is None else b"\0" + _U64(count)
+
+
 def segment_prefix(row: SessionRow, index: int = -1) -> bytes:
     """Pack the columns that every row of one of the session's segments starts with, by default the newest."""
     scope = (row.ref, row.family, row.editor, row.host, row.project, row.folder)
@@ -52,7 +57,8 @@ def part_body(part: Part) -> tuple[int, bytes]:
     head = _words(part.role, part.kind, part.tool) + _FLAGS.pack(part.call_seq, part.is_error, part.copied)
     text = string(part.text)
     digest = xxh3_64_intdigest(text, xxh3_64_intdigest(head, part.ts or 0))
-    return digest, b"".join((head, _U64(digest), text, *map(string, folded_text(part.text))))
+    folded = b"\0\0" if part.text.isascii() else b"".join(map(string, folded_text(part.text)))
+    return digest, b"".join((head, _U64(digest), text, folded))
 
 
 def part_row(prefix: bytes, part: Part, ts: int, body: bytes) -> bytes:
@@ -76,7 +82,7 @@ def usage_body(usage: Usage, row: SessionRow) -> tuple[int, bytes]:
         (
             _U64(xxh3_64_intdigest(response.encode(errors="replace"))),
             _words(usage.model),
-            *(b"\1" if count is None else b"\0" + _U64(count) for count in counts),
+            *map(_nullable, counts),
             bytes((usage.copied, usage.estimated)),
         )
     )

@@ -24,7 +24,7 @@ from memhouse_engine.ingest.derive import SourceWriter, Stamp
 from memhouse_engine.ingest.failures import source_problem, stops_the_work
 from memhouse_engine.ingest.ingestion import Derived, Ingestion
 from memhouse_engine.ingest.intake import Intake, Rewritten
-from memhouse_engine.ingest.locations import Visit
+from memhouse_engine.ingest.locations import Disk, Visit
 from memhouse_engine.ingest.mask import Masker
 from memhouse_engine.ingest.sink import Sink
 from memhouse_engine.secrets.known import Values
@@ -82,6 +82,7 @@ class Load:
     def ship(self) -> list[Outcome]:
         """Nothing is done until this returns: only then are the rows known to be stored."""
         self.holdings = Holdings(self.house, self.jobs)
+        self.disk = Disk()
         self.masker = self.masker.current(self.house)
         rows = [row for copies in self.holdings.rows.values() for row in copies]
         held = {row.family for row in rows}
@@ -240,7 +241,7 @@ class _Shipment:
             admit_new=self._admit_age,
             admit_visit=self._admit_visit if self.load.exclusions.globs else None,
             mend=self.job.mend,
-            on_disk=True,
+            disk=self.load.disk,
         )
 
     def _tally(self, derived: Derived, added: bytes) -> Tally:

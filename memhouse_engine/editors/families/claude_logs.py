@@ -13,7 +13,7 @@ import msgspec
 from xxhash import xxh3_64_intdigest
 
 from memhouse_engine.base.own_output import Quotation
-from memhouse_engine.editors.families.claude_tools import applied_changes
+from memhouse_engine.editors.families.claude_tools import ToolUseResult, applied_changes
 from memhouse_engine.editors.kit.anthropic import (
     add_usage,
     add_user_text,
@@ -149,7 +149,7 @@ class Line(msgspec.Struct, rename="camel", gc=False):
     agent_name: str | None = None
     summary: str | None = None
     leaf_uuid: str | None = None
-    tool_use_result: msgspec.Raw = msgspec.Raw()
+    tool_use_result: ToolUseResult | list[msgspec.Raw] | str | float | bool | None = None
 
 
 class LogState(msgspec.Struct):
@@ -352,7 +352,7 @@ class Log:
         earlier_length = state.reply_length if response and response == state.last_usage[0] else 0
         state.reply_length = earlier_length + reply_length(message.content)
         uncounted = uncounted_output(usage, state.reply_length)
-        mark = (response, sum(usage.get(key) or 0 for key in ("input_tokens", "output_tokens")))
+        mark = (response, (usage.get("input_tokens") or 0) + (usage.get("output_tokens") or 0))
         if mark != state.last_usage or uncounted or not response or advice_in(usage):
             state.last_usage = mark
             add_usage(session, response, message.model, line.timestamp, usage, uncounted)

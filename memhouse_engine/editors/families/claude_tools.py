@@ -8,7 +8,7 @@ import msgspec
 from memhouse_engine.editors.kit.anthropic import tagged
 from memhouse_engine.editors.kit.edits.diffs import FileChange, joined
 from memhouse_engine.editors.kit.edits.tool_format import HEAD, Ending, Status, ToolFormat
-from memhouse_engine.editors.kit.values import dig, loads, plain
+from memhouse_engine.editors.kit.values import dig, plain
 
 _IN_BACKGROUND = re.compile(r"Command .{0,80}?background.{0,20}? ID: (\w+)")
 _POLLS = {"TaskOutput": "task_id", "BashOutput": "bash_id"}
@@ -43,26 +43,25 @@ class _Hunk(msgspec.Struct):
     lines: list[str]
 
 
-class _ToolUseResult(msgspec.Struct, rename="camel"):
-    file_path: str
-    structured_patch: list[_Hunk]
+class ToolUseResult(msgspec.Struct, rename="camel", gc=False):
+    """Any tool's, so its fields may have any shape."""
+
+    file_path: Any = None
+    structured_patch: Any = None
 
 
-def applied_changes(record: msgspec.Raw) -> list[FileChange]:
+def applied_changes(record: object) -> list[FileChange]:
     """Read a `toolUseResult`, which has whole lines, every replacement, and what a write left as it was."""
-    data = bytes(record)
-    if b'"structuredPatch"' not in data:
+    if not (
+        isinstance(record, ToolUseResult) and isinstance(record.file_path, str) and record.structured_patch
+    ):
         return []
     try:
-        result = loads(data, _ToolUseResult)
+        hunks = msgspec.convert(record.structured_patch, list[_Hunk])
     except ValueError:
         return []
-    diff = joined(list(map(_signed, filter(_is_line, hunk.lines))) for hunk in result.structured_patch)
-    return [FileChange(result.file_path, diff=diff)] if diff else []
-
-
-def _is_line(line: str) -> bool:
-    return not line.startswith("\\")
+    diff = joined([_signed(line) for line in hunk.lines if line[:1] != "\\"] for hunk in hunks)
+    return [FileChange(record.file_path, diff=diff)] if diff else []
 
 
 def _signed(line: str) -> str:

@@ -16,6 +16,7 @@ MIN_CHARACTERS = 24
 
 _INJECTED = ("system-reminder", "ide_opened_file", "ide_selection")
 _NOTICES = ("<task-notification>", "[Request interrupted by user")
+_WRITTEN = frozenset({"text", "thinking", "input"})
 _OUTPUT_TAG = re.compile(r"</?(?:local-command|bash)-std(?:out|err)>")
 
 
@@ -103,8 +104,11 @@ def add_blocks(capture: Capture, session: Transcript, role: str, content: Any, t
 
 def reply_length(content: Any) -> int:
     """Count the characters that the model wrote in these blocks."""
-    written = (dig(block, key) for block in blocks_of(content) for key in ("text", "thinking", "input"))
-    return sum(len(plain(each)) for each in written)
+    length = 0
+    for block in blocks_of(content):
+        for key in _WRITTEN.intersection(block) if isinstance(block, dict) else ():
+            length += len(plain(block[key]))
+    return length
 
 
 def uncounted_output(usage: dict[str, Any], characters: int) -> int:

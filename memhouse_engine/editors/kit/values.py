@@ -3,7 +3,7 @@
 import json
 import re
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar, overload
 
 import msgspec
@@ -12,6 +12,7 @@ T = TypeVar("T")
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _LAST_MS = 9_000_000_000_000  # In 2255, inside what a DateTime64 column can hold.
+_MAX_COUNT = 1 << 40
 _decoder = cache(msgspec.json.Decoder)
 
 
@@ -34,7 +35,7 @@ def loads(data: bytes | str, kind: Any = Any) -> Any:
 
 def whole(text: str) -> str:
     """`text` with U+FFFD for each lone surrogate, so that it can be encoded."""
-    return _SURROGATE.sub("\ufffd", text)
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def maybe_json(value: Any) -> Any:
@@ -60,15 +61,7 @@ def dig(value: Any, *path: str | int) -> Any:
 def millis(value: object) -> int | None:
     """Epoch milliseconds from ISO text (UTC if it has no zone) or an epoch number in s, ms, µs or ns."""
     if isinstance(value, str):
-        try:
-            if value.replace(".", "", 1).isdecimal():
-                value = float(value)
-            else:
-                moment = datetime.fromisoformat(value)
-                stamp = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
-                return stamp if 0 < stamp < _LAST_MS else None
-        except (ValueError, OverflowError):
-            return None
+        return _millis_of_text(value)
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < 1e19:
         return None
     scale = 1000 if value < 1e11 else 1 if value < 1e14 else 1e-3 if value < 1e17 else 1e-6
@@ -76,12 +69,25 @@ def millis(value: object) -> int | None:
     return stamp if stamp < _LAST_MS else None
 
 
+@lru_cache(maxsize=1)  # A record's parts and usage have one time.
+def _millis_of_text(text: str) -> int | None:
+    try:
+        if text.replace(".", "", 1).isdecimal():
+            return millis(float(text))
+        moment = datetime.fromisoformat(text)
+        stamp = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
+    except (ValueError, OverflowError):
+        return None
+    return stamp if 0 < stamp < _LAST_MS else None
+
+
 def count(value: Any) -> int | None:
     """A number of tokens, or None for whatever is not one."""
     try:
-        return min(max(int(value), 0), 1 << 40)
+        number = int(value)
     except (TypeError, ValueError):
         return None
+    return 0 if number < 0 else number if number < _MAX_COUNT else _MAX_COUNT
 
 
 def plain(value: Any) -> str:
@@ -89,10 +95,12 @@ def plain(value: Any) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, dict):
-        return "\n".join(f"{key}: {plain(item)}" for key, item in value.items())
+        return "\n".join([f"{key}: {plain(item)}" for key, item in value.items()])
     if isinstance(value, list):
         words = all(isinstance(item, str) and "\n" not in item for item in value)
         return (" " if words else "\n").join(map(plain, value))
+    if isinstance(value, int):
+        return str(value).lower()
     return "" if value is None else json.dumps(value)
 
 

@@ -65,7 +65,7 @@ class ActivityTracker(ABC):
         if not self._is_changed:
             return
         if self._turn:
-            self._write(schema.TURNS, self._turn)
+            self._write(schema.TURNS, turns.stored(self._turn))
         for call in self._unanswered.values():
             self._end(call, Ending("unknown") if self._tools.silent_on_success or not call.id else None)
 
@@ -75,7 +75,7 @@ class ActivityTracker(ABC):
         if part.role == "user" and part.kind == "text":
             if turn and self._is_changed:
                 turns.close(turn)
-                self._write(schema.TURNS, turn)
+                self._write(schema.TURNS, turns.stored(turn))
             self._turn = turns.opened(part, at, turn.number + 1 if turn else 1)
         elif turn:
             turns.advance(turn, part, at)

@@ -2,6 +2,9 @@
 
 import re
 from datetime import datetime
+from functools import lru_cache
+
+from msgspec.structs import replace
 
 from memhouse_engine.base.text import one_line
 from memhouse_engine.editors.kit.transcript import Part
@@ -65,6 +68,13 @@ def close(turn: Turn) -> None:
     turn.pending = ""
 
 
+def stored(turn: Turn) -> Turn:
+    """Clean a turn's text for its row. Doing so as it comes would clean much that is then replaced."""
+    return replace(
+        turn, ask=whole(turn.ask), conclusion=whole(turn.conclusion), pending=one_line(turn.pending)
+    )
+
+
 def _reply(turn: Turn, part: Part) -> None:
     text = _clipped(part.text)
     if not turn.is_final or len(text) >= min(len(turn.conclusion), MIN_NEW_CONCLUSION):
@@ -74,14 +84,14 @@ def _reply(turn: Turn, part: Part) -> None:
     last_line = part.text.rstrip(" \n*_").rpartition("\n")[2]
     is_question = last_line.endswith(("?", "？"))
     turn.outcome = "waiting" if is_question else "answered"
-    turn.pending = one_line(last_line) if is_question else ""
+    turn.pending = last_line if is_question else ""
     turn.chatter = turn.chatter and not _COMMAND.match(turn.ask)
 
 
 def _call(turn: Turn, part: Part) -> None:
     turn.chatter = False
-    turn.pending = one_line(part.text[:300])
-    if _ASKS_THE_USER.search(part.tool):
+    turn.pending = part.text[:300]
+    if _asks_the_user(part.tool):
         turn.outcome = "waiting"
         return
     turn.outcome = "running"
@@ -89,5 +99,10 @@ def _call(turn: Turn, part: Part) -> None:
         turn.is_final = False
 
 
+@lru_cache(maxsize=256)
+def _asks_the_user(tool: str) -> bool:
+    return bool(_ASKS_THE_USER.search(tool))
+
+
 def _clipped(text: str) -> str:
-    return whole(text.strip()[:MAX_TEXT])
+    return text.strip()[:MAX_TEXT]

@@ -25,7 +25,7 @@ from memhouse_engine.house.table import DURABLE, Table
 from memhouse_engine.imports.readers import archived_reader
 from memhouse_engine.ingest import blocks, lineage, row_redaction
 from memhouse_engine.ingest.activity.rebuild import rebuild
-from memhouse_engine.ingest.locations import Locations
+from memhouse_engine.ingest.locations import Disk, Locations
 from memhouse_engine.ingest.rederivation import Rederivation, archived_sources
 from memhouse_engine.ingest.sink import Sink
 from memhouse_engine.secrets.eraser import Eraser
@@ -223,6 +223,7 @@ def free_bytes(house: House) -> int | None:
 def _derive_from_rows(house: House) -> None:
     """Fill in the sessions that the archive could not give again, from their stored parts and calls."""
     rows = session_rows(house, "repository = ''", {})
+    disk = Disk()
     with Sink(house) as sink:
         for row in rows:
             copy = {"source": row.source, "host": row.host, "batch": row.batch}
@@ -230,7 +231,8 @@ def _derive_from_rows(house: House) -> None:
             archived = archive.generations(house, where, dict(copy))
             manifest = archived[0].manifest if archived else Manifest(row.editor, "", row.root, "", 0, [])
             is_local = row.host == house.settings.host and not row.batch
-            row.repository = Locations(manifest, row.folder, on_disk=is_local).own(row.folder, "").identity
+            locations = Locations(manifest, row.folder, disk=disk if is_local else None)
+            row.repository = locations.own(row.folder, "").identity
             row.entered = list(dict.fromkeys([row.repository, *filter(None, row.entered)]))
             folders = [normalized_path(row.repo), normalized_path(row.folder), *row.folders]
             row.folders = list(dict.fromkeys(filter(None, folders)))

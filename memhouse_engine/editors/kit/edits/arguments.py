@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from memhouse_engine.editors.kit.edits import shell
@@ -39,6 +40,7 @@ _NUMBERED = re.compile(r"(oldstr|newstr|insertline)(\d+)")
 _SOURCE = ("sourcepath", "source", "oldpath")
 _DESTINATION = ("destinationpath", "destination", "newpath")
 _COMMAND = ("command", "cmd", "commandline", "commands")
+_ACTION = ("command", "mode", "editmode")
 _FOLDER = ("workdir", "cwd", "dirpath", "directory", "workingdirectory")
 
 # Where the shape leaves it open, the tool's name settles it, or its `command` or `mode`.
@@ -62,10 +64,16 @@ class _Arguments:
         self.values = {_folded(name): value for name, value in given.items()}
 
     def first(self, names: tuple[str, ...]) -> Any:
-        return next((self.values[name] for name in names if self.values.get(name) is not None), None)
+        for name in filter(self.values.__contains__, names):
+            if (value := self.values[name]) is not None:
+                return value
+        return None
 
     def text(self, names: tuple[str, ...]) -> str | None:
-        return next((value for name in names if isinstance(value := self.values.get(name), str)), None)
+        for name in filter(self.values.__contains__, names):
+            if isinstance(value := self.values[name], str):
+                return value
+        return None
 
     def listed_edits(self) -> list[Any]:
         """A list of replacements under a name that usually holds text."""
@@ -81,6 +89,7 @@ class _Arguments:
         return list(edits.values())
 
 
+@lru_cache(maxsize=1024)
 def _folded(name: str) -> str:
     return name.lower().replace("_", "").replace("-", "")
 
@@ -100,7 +109,8 @@ def effects_of(tool: str, arguments: Any) -> shell.Effects:
     if not isinstance(arguments, dict):
         return shell.Effects()
     given = _Arguments(arguments)
-    if changes := _changes(_folded(tool), given, "", 0):
+    tool = _folded(tool)
+    if _may_change_files(tool, tuple(given.values)) and (changes := _changes(tool, given, "", 0)):
         effects = shell.Effects(changes)
     else:
         effects = shell.effects_of(_script(_commands(given)))
@@ -152,9 +162,17 @@ def _commands(given: _Arguments) -> list[str]:
     return words if "commands" in given.values else [shell.script_of(words)]
 
 
+@lru_cache(maxsize=1024)
+def _may_change_files(tool: str, names: tuple[str, ...]) -> bool:
+    """Rule out most calls by the names of their tool and arguments."""
+    if any(verbs.search(tool) for verbs in (_WRITES, _DELETES, _MOVES)):
+        return True
+    return not (set(names).isdisjoint(_PATH) or set(names).isdisjoint(_OLD + _ACTION))
+
+
 def _changes(tool: str, given: _Arguments, outer_path: str, depth: int) -> list[FileChange]:
     path = given.text(_PATH) or outer_path
-    action = _folded(given.text(("command", "mode", "editmode")) or "") if path else ""
+    action = _folded(given.text(_ACTION) or "") if path else ""
     if given.values.get("dryrun") or "REJECT" in (given.text(("acknowledgementtype",)) or ""):
         return []
     if _MOVES.search(tool) and (source := given.text(_SOURCE)) and (target := given.text(_DESTINATION)):

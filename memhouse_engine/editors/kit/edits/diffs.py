@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 from difflib import SequenceMatcher
+from functools import lru_cache
 from itertools import groupby, takewhile
 from typing import Literal
 from urllib.parse import unquote
@@ -34,11 +35,11 @@ class FileChange(msgspec.Struct, omit_defaults=True):
 
     @property
     def added(self) -> int:
-        return sum(line.startswith("+") for line in self.diff)
+        return [line[:1] for line in self.diff].count("+")
 
     @property
     def removed(self) -> int:
-        return sum(line.startswith("-") for line in self.diff)
+        return [line[:1] for line in self.diff].count("-")
 
 
 def lines_of(text: str) -> list[str]:
@@ -87,6 +88,7 @@ def joined(stretches: Iterable[list[str]]) -> list[str]:
     return [line for stretch in stretches if stretch for line in (GAP, *stretch)][1:]
 
 
+@lru_cache(maxsize=256)
 def located(path: str, folder: str) -> str:
     """A path or file URL as seen from `folder`, with forward slashes. It may be another machine's."""
     if path.startswith("file://"):

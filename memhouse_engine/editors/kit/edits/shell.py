@@ -76,7 +76,7 @@ def script_of(argv: list[str]) -> str:
 
 def effects_of(script: str) -> Effects:
     effects = Effects(by_shell=True)
-    if not _might_have_effects(script):
+    if not (script and _might_have_effects(script)):
         return effects
     commands = parse(script)
     may_have_stopped = False
