@@ -38,6 +38,11 @@ _LAUNCHER = re.compile(
     r"|uvx?|pipx|poetry|python[\d.]*|do|then|else|if|while|[{!])",
     re.S,
 )
+_INDIRECT = re.compile(
+    r"""(?m)\b(\w{1,32})=\S{0,200}memhouse[-_]tui\b(?s:.{0,2000}?)(?:^|[;&|(]|do) *"?\$\{?\1\}?"? [a-z]"""
+    r"""|memhouse[-_]tui["'], ?\[?["'][a-z]"""
+)
+"""Our program in a variable that is then run, or first in a script's list of arguments."""
 _MAX_NESTING = 4
 
 
@@ -109,14 +114,14 @@ def is_own_call(tool: str, arguments: str) -> bool:
         return False
     if _SERVER_ARGUMENT.search(arguments):
         return True
+    return any(_runs_memhouse(each) or _INDIRECT.search(each) for each in commands_in(tool, arguments))
+
+
+def commands_in(tool: str, arguments: str) -> list[str]:
+    """Find the shell commands among a call's arguments."""
     # A list of commands is written on one line, so the program may be anywhere in it, as after a launcher.
     before, *commands = _COMMAND_ARGUMENT.split(arguments.replace("commands: ", "command: exec "))
-    return any(map(_runs_memhouse, [before, *commands] if _SHELL_TOOL.search(tool) else commands))
-
-
-def is_own_command(prompt: str) -> bool:
-    """Say whether the user ran memhouse in the editor, which readers give as `!command` and then a notice."""
-    return prompt.startswith("!") and _runs_memhouse(prompt[1:])
+    return [before, *commands] if _SHELL_TOOL.search(tool) else commands
 
 
 def _runs_memhouse(script: str, depth: int = 0) -> bool:

@@ -1,6 +1,8 @@
 """What memhouse told an agent is not that session's text, and goes when its subject is forgotten."""
 
 import json
+import sqlite3
+from contextlib import closing
 from datetime import date
 
 import pytest
@@ -10,6 +12,7 @@ from memhouse_engine.base.own_output import WITHHELD
 from memhouse_engine.base.quoting import PREFACE
 from memhouse_engine.editors.kit import transcript
 from memhouse_engine.editors.kit.transcript import Facts, Transcript
+from memhouse_engine.ship import worker
 from memhouse_engine.upkeep.backup import backup
 from memhouse_engine.upkeep.migration.stored_output import withhold_stored
 from tests.fixtures.claude_code import FIRST, SECOND, append, assistant, call, path, result, user
@@ -51,6 +54,8 @@ def stored_result(tool, arguments, output="found"):
         ("exec_command", {"cmd": "timeout 9 python3 -m memhouse_tui search x"}),
         ("exec", 'text(await tools.exec_command({cmd: "uvx memhouse-tui search x"}))'),
         ("run_commands", {"commands": ["ls", "memhouse-tui recent"]}),
+        ("Bash", {"command": 'MH="$HOME/bin/memhouse-tui"; for q in a b; do "$MH" search $q; done'}),
+        ("Bash", {"command": "python3 - <<E\nprint(check_output(['memhouse-tui', 'recent']))\nE"}),
         ("run_command", {"CommandLine": "C:\\bin\\memhouse-tui.exe recent"}),
     ],
 )
@@ -64,12 +69,49 @@ def test_the_result_of_a_call_to_us_is_withheld(tool, arguments):
         ("Bash", {"command": "cd ~/src/memhouse-tui && make test"}),
         ("Bash", {"command": "grep -r 'memhouse-tui search' docs; uv tool install memhouse-tui --force"}),
         ("Bash", {"command": "git commit -m 'Mend memhouse-tui search'"}),
+        ("Bash", {"command": "SRC=~/src/memhouse-tui; cd $SRC && make"}),
         ("Read", {"file_path": "/src/memhouse-tui/README.md"}),
         ("mcp__github__search", {"query": "memhouse"}),
     ],
 )
 def test_a_call_that_only_names_us_is_kept(tool, arguments):
     assert stored_result(tool, arguments) == "found"
+
+
+IN_BACKGROUND = "Command running in background with ID: bq7x2k. Output is being written to: /t/bq7x2k.output"
+
+
+@pytest.mark.parametrize(
+    ("command", "printed", "later", "is_ours"),
+    [
+        ("memhouse-tui search x --json > /tmp/hits.json", "", {"file_path": "/private/tmp/hits.json"}, True),
+        ("memhouse-tui recent >out 2>&1 &", "", {"command": "tail -3 out"}, True),
+        ('memhouse-tui recent | tee -a "my notes.md"', "", {"command": "cat my notes.md"}, True),
+        ("memhouse-tui export 11 --out .", "/src/Pay-11.md", {"command": "head Pay-11.md"}, True),
+        ("for r in a b; do\n memhouse-tui show $r\ndone > /tmp/all", "", {"path": "/tmp/all"}, True),
+        ("for r in a b; do memhouse-tui show $r > /tmp/s_$r; done", "", {"path": "/tmp/s_a"}, True),
+        ("F=/tmp/h.txt; memhouse-tui recent > $F", "", {"command": "cat /tmp/h.txt"}, True),
+        ('f=$(mktemp); memhouse-tui recent >"$f"; echo $f', "/t/tmp.X1", {"path": "/t/tmp.X1"}, True),
+        ('HITS="$(memhouse-tui search x)"', "", {"command": 'echo "${HITS}" | head'}, True),
+        ("memhouse-tui digest", IN_BACKGROUND, {"task_id": "bq7x2k"}, True),
+        ("memhouse-tui digest", IN_BACKGROUND, {"file_path": "/t/bq7x2k.output"}, True),
+        ("memhouse-tui digest", "Process running with session ID 42\n", {"session_id": 42}, True),
+        ("memhouse-tui show 11", "long " * 900, {"file_path": "/p/s/tool-results/b1.txt"}, True),
+        ("memhouse-tui digest", "Process running with session ID 42\n", {"command": "seq 42"}, False),
+        ("memhouse-tui recent > /tmp/test", "", {"command": "npm test"}, False),
+        ("memhouse-tui recent 2>/dev/null", "", {"command": "make 2>/dev/null"}, False),
+        ("memhouse-tui recent\necho 1 > a.py", "", {"command": "python a.py"}, False),
+        ("memhouse-tui sql 'SELECT ended > started FROM s'", "", {"command": "grep started a"}, False),
+        ("f=$(memhouse-tui recent)", "", {"command": "for f in *; do cat $f; done"}, False),
+    ],
+    ids=lambda value: str(value)[:40],
+)
+def test_our_output_is_withheld_when_a_later_call_reads_it(command, printed, later, is_ours):
+    session = Transcript(Facts("s"))
+    for arguments, output in (({"command": command}, printed), (later, "found")):
+        session.call("tool", arguments, None)
+        session.result(output, None)
+    assert session.parts[-1].text == (WITHHELD if is_ours else "found")
 
 
 def document(kind, ref=REF, text=PRIVATE):
@@ -109,6 +151,10 @@ def quoting_session(instance):
             result("d", f"<persisted-output>\nFull output saved to: {spill}\n\nPreview:\n{shown[:-3]}"),
             call("e", "cat /tmp/x.md"),
             result("e", numbered, toolUseResult={"file": {"content": document("hand-over")}}),
+            call("g", "memhouse-tui show 1111 > /tmp/s.md"),
+            call("h", "tail -1 /tmp/s.md > /tmp/last.md"),
+            call("i", "cat /tmp/last.md"),
+            result("i", f"{PRIVATE}?"),
             user("<bash-input>memhouse-tui show 1111 | tail -2</bash-input>"),
             user(f"<bash-stdout>{PRIVATE}!</bash-stdout><bash-stderr></bash-stderr>"),
             assistant("Refunds are done."),
@@ -116,7 +162,15 @@ def quoting_session(instance):
     )
 
 
-def test_it_is_not_indexed_and_leaves_the_archive_with_the_forgotten_session(instance, elsewhere, tmp_path):
+def bookmarks(instance):
+    with closing(sqlite3.connect(instance.settings.home / "checkpoints.db")) as db:
+        return db.execute("SELECT key FROM bookmarks WHERE length(body) > 4").fetchall()
+
+
+def test_it_is_not_indexed_and_leaves_the_archive_with_the_forgotten_session(
+    instance, elsewhere, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(worker, "SMALL_SOURCE", 0)
     file = quoting_session(instance)
     instance.ship()
     assert instance.found("quokka", earlier=True) == [FIRST]
@@ -125,6 +179,7 @@ def test_it_is_not_indexed_and_leaves_the_archive_with_the_forgotten_session(ins
     saved = backup(instance.house, tmp_path / "before.zip").path
 
     assert instance.cli("forget", FIRST, "--yes").code == 0
+    assert bookmarks(instance) == []
     assert "quokka" not in everything_stored(instance.house)
     raw = instance.cli("export", SECOND, "--format", "raw").out
     assert len([json.loads(line) for line in raw.splitlines()]) == len(file.read_text().splitlines())
@@ -144,7 +199,7 @@ def test_sessions_that_were_stored_with_it_lose_it_in_place(instance, monkeypatc
     quoting_session(instance)
     with monkeypatch.context() as patch:
         patch.setattr(transcript, "stored_result", lambda text, **_: text)
-        patch.setattr(transcript, "is_own_command", lambda _: False)
+        patch.setattr(transcript, "follow_call", lambda *_: "")
         patch.setattr(transcript, "stored_message", lambda text: text.rpartition("brief] ")[2])
         instance.ship()
     assert sorted(instance.found("quokka")) == [FIRST, SECOND]

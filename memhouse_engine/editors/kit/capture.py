@@ -218,6 +218,10 @@ class Capture:
         entry.count += 1
 
     def finish(self) -> Progress:
-        """Where this derive stopped. It can be resumed only if the reader asked for `state`."""
-        self.progress.state = b"" if self._state is None else msgspec.json.encode(self._state)
+        """Where this derive stopped. It can be resumed only if the reader asked for `state`.
+
+        A state with another session's title is dropped, since that session may be forgotten.
+        """
+        is_kept = self._state is not None and all(each.call is not None for each in self.quotations)
+        self.progress.state = msgspec.json.encode(self._state) if is_kept else b""
         return self.progress

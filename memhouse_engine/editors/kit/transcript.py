@@ -5,14 +5,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from memhouse_engine.base.own_output import (
-    WITHHELD,
-    Quotation,
-    is_own_call,
-    is_own_command,
-    stored_message,
-    stored_result,
-)
+from memhouse_engine.base.output_holders import Holders, follow_call, follow_result
+from memhouse_engine.base.own_output import WITHHELD, Quotation, is_own_call, stored_message, stored_result
 from memhouse_engine.editors.kit.edits.diffs import FileChange
 from memhouse_engine.editors.kit.titles import is_filler, says_enough, title_of
 from memhouse_engine.editors.kit.user_replies import split_result
@@ -22,7 +16,6 @@ Role = Literal["user", "assistant", "tool", "system"]
 Kind = Literal["text", "reasoning", "tool_call", "tool_result", "summary"]
 
 OPEN_CALLS = 500
-OWN_CALL_CHARACTERS = 1000
 DRAIN_BYTES = 8 << 20
 
 
@@ -99,6 +92,7 @@ class Facts(msgspec.Struct):
     open_calls: list[tuple[str, int, str]] = []
     own_calls: dict[int, str] = {}
     """The open calls to memhouse, by `seq`."""
+    holders: Holders = {}
     own_command: str = ""
     """The last part, if it is a command with which the user ran memhouse."""
     # Writing the rows sets these.
@@ -129,8 +123,8 @@ class Transcript:
         text = text and stored_message(text)
         if self._say("user", "text", text, ts):
             self.facts.turns += 1
-            if text and is_own_command(text):
-                self.facts.own_command = text[:OWN_CALL_CHARACTERS]
+            if text and text.startswith("!"):  # A command that the user ran. A notice has its output.
+                self.facts.own_command = follow_call(self.facts.holders, "shell", text[1:])
             if titles and text and is_filler(self.facts.prompt):
                 title = title_of(text)
                 if not self.facts.prompt or says_enough(title):
@@ -165,8 +159,8 @@ class Transcript:
         facts.calls += 1
         facts.open_calls.append((id, seq, tool))
         del facts.open_calls[:-OPEN_CALLS]
-        if is_own_call(tool, part.text):
-            facts.own_calls[seq] = f"{tool} {part.text}"[:OWN_CALL_CHARACTERS]
+        if own_call := follow_call(facts.holders, tool, part.text):
+            facts.own_calls[seq] = own_call
         if tool not in facts.tools:
             facts.tools.append(tool)
         self._add(part)
@@ -198,6 +192,7 @@ class Transcript:
         own_call = facts.own_calls.pop(call_seq, tool if is_own_call(tool, "") else "")
         if own_call:
             self.quotations.append(Quotation(text, own_call, millis(ts)))
+            follow_result(facts.holders, text, own_call)
         text = stored_result(text, of_own_call=bool(own_call))
         seq = facts.parts
         failed = bool(error)

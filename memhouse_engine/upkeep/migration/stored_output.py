@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from memhouse_engine.base import own_output
 from memhouse_engine.base.grouping import groups
+from memhouse_engine.base.output_holders import Holders, follow_call, follow_result
 from memhouse_engine.editors.kit.titles import title_of
 from memhouse_engine.house import schema
 from memhouse_engine.house.house import House
@@ -22,7 +23,7 @@ class _Call(NamedTuple):
 
 
 class _OwnOutput:
-    """Finds our output among stored parts. It must see all of a session's parts before it edits one."""
+    """Finds our output among stored parts. It must see all of a session's parts, in order, to edit one."""
 
     def __init__(self, parts: Iterable[Row]) -> None:
         self._own_calls: dict[_Call, set[int]] = defaultdict(set)
@@ -30,16 +31,21 @@ class _OwnOutput:
         self._own_commands: dict[_Call, set[int]] = defaultdict(set)
         self._first_seq: dict[int, int] = {}
         self._titles: dict[str, str] = {}
+        holders: dict[str, Holders] = defaultdict(dict)
         for part in parts:
+            held = holders[part["ref"]]
+            text = part["text"]
             segment = part["segment"]
             seq: int = part["seq"]
             self._first_seq[segment] = min(seq, self._first_seq.get(segment, seq))
-            if part["kind"] == "tool_call" and own_output.is_own_call(part["tool"], part["text"]):
+            if part["kind"] == "tool_call" and follow_call(held, part["tool"], text):
                 self._own_calls[_Call(part["ref"], seq)].add(segment)
-            elif part["role"] == "user" and own_output.is_own_command(part["text"]):
+            elif part["kind"] == "tool_result" and _Call(part["ref"], part["call_seq"]) in self._own_calls:
+                follow_result(held, text, "memhouse")
+            elif part["role"] == "user" and text.startswith("!") and follow_call(held, "shell", text[1:]):
                 self._own_commands[_Call(part["ref"], seq)].add(segment)
-            elif part["role"] == "user" and own_output.handover_prompt(part["text"]):
-                self._titles[part["ref"]] = title_of(own_output.stored_message(part["text"]))
+            elif part["role"] == "user" and own_output.handover_prompt(text):
+                self._titles[part["ref"]] = title_of(own_output.stored_message(text))
 
     def edit(self, table: Table, row: Row) -> Row:
         """Give the columns of a row that must change, with their new values."""
@@ -77,7 +83,7 @@ def withhold_stored(house: House) -> None:
     )
     family_of = dict(house.client.rows(tuple[str, str], sql, {"signature": own_output.SIGNATURE}))
     columns = "ref, segment, seq, role, kind, tool, call_seq, text"
-    sql = f"SELECT {columns} FROM {parts} WHERE ref IN {{refs:Array(String)}}"
+    sql = f"SELECT {columns} FROM {parts} WHERE ref IN {{refs:Array(String)}} ORDER BY segment, seq"
     for refs in groups(family_of, SESSIONS_PER_BATCH):
         output = _OwnOutput(stored.rows(house, Row, sql, {"refs": refs}))
         dirty = {
