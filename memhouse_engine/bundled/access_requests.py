@@ -65,11 +65,11 @@ class RequestHandler:
         self._held_back: set[str] = set()
         self._poll()
 
-    def wants_restart(self) -> bool:
+    def wants_restart(self, now: float) -> bool:
         """Take new requests, and say whether access is no longer what the engine enforces."""
         self._poll()
         self._maintenance.do_what_is_due(self.admin, self.members, self.roster)
-        return self.roster.in_force(time.time()) != self.enforced or self._revised()
+        return self.roster.in_force(now) != self.enforced or self._revised()
 
     def _revised(self) -> bool:
         try:

@@ -82,7 +82,7 @@ class Keeper:
             merges.tend()
             if not self.needed():
                 self.stopping.set()
-            elif pulse.has_stopped() or self.requests.wants_restart():
+            elif pulse.has_stopped() or self.requests.wants_restart(time.time()):
                 return
 
     def _note_damaged_parts(self, admin: Client) -> None:

@@ -62,12 +62,12 @@ def with_teammates(home: House) -> House:
 
 
 def open_for_many_searches(settings: Settings, *, timeout: float = 120) -> House:
-    """Open the member's house with their teammates and, if it is a bundled one, keep its vocabulary.
+    """Open the member's house with their teammates and cache its vocabulary.
 
-    A search then names stored tokens. A server might log those, where `redact` cannot reach them.
+    A search then names stored tokens, so a house that may log statements gets no cache.
     """
     house = with_teammates(open_house(settings, timeout=timeout))
-    if house.client.server_settings().is_bundled:
+    if not house.client.server_settings().may_log_statements:
         house.keep_vocabulary()
     return house
 

@@ -82,6 +82,11 @@ class ServerSettings:
     def is_bundled(self) -> bool:
         return self.value("log_comment") == BUNDLED_MARK
 
+    @property
+    def may_log_statements(self) -> bool:
+        """Whether a statement's text may be kept where `redact` cannot reach it."""
+        return not self.is_bundled
+
     def value(self, name: str, wanted: Any = None) -> str:
         """Say what a setting is for a statement, which may ask for another value. It is "" if unknown."""
         if wanted is not None and (sent := self.allowed({name: wanted})):

@@ -7,7 +7,7 @@ from memhouse_engine.house.client import Client, Endpoint
 from memhouse_engine.house.house import House
 from memhouse_engine.house.ledger import Reading
 from memhouse_engine.settings import PREFIX, Settings
-from memhouse_engine.teams.backend import Administrator, backend_of, ledger_of
+from memhouse_engine.teams.backend import Administrator, backend_class, backend_of, ledger_of
 from memhouse_engine.teams.server import ServerAdministrator
 
 
@@ -51,7 +51,7 @@ def own_administrator(settings: Settings) -> Administrator | None:
 
 def server_administrator(settings: Settings, url: str, user: str, password: str) -> ServerAdministrator:
     client = Client(Endpoint(url, user, password, ca_file=settings.get("CA_FILE")))
-    if client.server_settings().is_bundled:
+    if not backend_class(client).takes_administrator_login:
         cause = f"{url} is a bundled house, which is administered on its own machine."
         raise NotAdministrator(cause, "Ask its owner.")
     return ServerAdministrator(client, schema.checked(settings.database, "database"))

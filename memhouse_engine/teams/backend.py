@@ -73,7 +73,13 @@ class Backend(Protocol):
     """What a member may do with their own login. Each change returns once it is in force."""
 
     bundled: bool
-    """For showing which kind of house it is."""
+    """For showing which kind of house it is. Decisions go by the abilities below."""
+    has_gate: bool
+    """Others reach it only through a gate that its owner opens."""
+    takes_administrator_login: bool
+    """An administrator can log in from any machine, or run our SQL as a DBA."""
+    may_sleep: bool
+    """It may be suspended while idle, and cost money to wake."""
     read_log_note: str
     """What the list of readers cannot know."""
     administrator_remedy: str
@@ -86,12 +92,19 @@ class Backend(Protocol):
     def deputy(self) -> Manager | None:
         """Give the member's powers, if their own login has been made an administrator's."""
 
+    def repair_remedy(self, statements: str) -> str:
+        """Say how to get damaged data parts set aside, which these statements would do."""
+
     def faults(self) -> Iterator[MemhouseError]:
         """Yield what makes the house unsafe, as far as this login can tell."""
 
 
+def backend_class(client: Client) -> type[BundledBackend | ServerBackend]:
+    return BundledBackend if client.server_settings().is_bundled else ServerBackend
+
+
 def backend_of(house: House) -> Backend:
-    return BundledBackend(house) if house.client.server_settings().is_bundled else ServerBackend(house)
+    return backend_class(house.client)(house)
 
 
 def ledger_of(house: House) -> Ledger:

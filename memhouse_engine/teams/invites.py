@@ -1,7 +1,6 @@
 """Invitations: a member whose password expires, the file that holds it, and a page to send with it."""
 
 import shlex
-import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -123,20 +122,23 @@ def check_offer(admin: Manager, offer: Offer) -> None:
         raise MemhouseError(f"{offer.name} has already joined.", remedy)
 
 
-def invite(settings: Settings, admin: Manager, offer: Offer) -> Invited:
-    """Add or renew the member. The file comes first, so that no login has a password nobody knows."""
+def invite(settings: Settings, admin: Manager, offer: Offer, now: int | None = None) -> Invited:
+    """Add or renew the member, for the offer's days from `now`, which by default is the house's time.
+
+    The file comes first, so that no login has a password nobody knows.
+    """
     check_offer(admin, offer)
     fingerprint = _fingerprint(settings, admin, offer.url)
-    account, invited = _write(settings, offer, admin.database, server_time(admin.client), fingerprint)
+    account, invited = _write(settings, offer, admin.database, now or server_time(admin.client), fingerprint)
     (admin.reissue if offer.reissue else admin.add)(account)
     members.audit(settings, admin, "invite", offer.name, expires=account.expires, reissued=offer.reissue)
     return invited
 
 
-def invite_through_dba(settings: Settings, offer: Offer, *, replicated: bool = False) -> Invited:
+def invite_through_dba(settings: Settings, offer: Offer, now: int, *, replicated: bool = False) -> Invited:
     """Write an invitation that works once a DBA has run its SQL. It connects to nothing."""
     schema.checked(settings.database, "database")
-    account, invited = _write(settings, offer, settings.database, int(time.time()))
+    account, invited = _write(settings, offer, settings.database, now)
     if offer.reissue:
         invited.sql = f"{statements.set_password(account)};"
     else:

@@ -99,7 +99,7 @@ def join(
     joined = settings.as_home().reloaded().without("PASSWORD")
     try:
         home = open_house(joined, timeout=STATEMENT_SECONDS)
-        team.choose(home, policy, may_sleep=not backend_of(open_house(saved)).bundled)
+        team.choose(home, policy, may_sleep=backend_of(open_house(saved)).may_sleep)
     finally:
         is_shipping = setup.restart_shipper(joined)
     try:

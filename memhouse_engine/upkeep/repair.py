@@ -22,6 +22,7 @@ from memhouse_engine.ingest.blocks import FORGOTTEN
 from memhouse_engine.ship import shipper
 from memhouse_engine.status.damage import Damage, find_damage
 from memhouse_engine.sync import machines
+from memhouse_engine.teams.backend import backend_of
 from memhouse_engine.upkeep import earlier_versions
 from memhouse_engine.upkeep.rederive import rebuild
 
@@ -100,12 +101,8 @@ def survey(house: House) -> Damage:
             for table, parts in found.unreadable.items()
             for part in parts
         )
-        if house.client.server_settings().is_bundled:
-            first = "Run `memhouse-tui doctor --repair` on the machine that serves the house."
-        else:
-            first = f"Have the server's administrator run: {statements}."
         cause = "The house has damaged data parts, which this login cannot set aside."
-        raise Damaged(cause, f"{first} Then run this again.")
+        raise Damaged(cause, f"{backend_of(house).repair_remedy(statements)} Then run this again.")
     return found
 
 

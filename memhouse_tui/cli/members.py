@@ -1,5 +1,6 @@
 """`invite` and `members`."""
 
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -49,7 +50,7 @@ def invite(
         raise click.UsageError("Give --url URL: the address that `memhouse-tui serve` listens on.")
     offer = invites.Offer(name, url, invites.default_file(name, out), days, allow_local, adopt, reissue)
     if print_sql:
-        invited = invites.invite_through_dba(instance, offer, replicated=replicated)
+        invited = invites.invite_through_dba(instance, offer, int(time.time()), replicated=replicated)
         note("\n".join(invited.describe()))
         answer(invited, [invited.sql])
         return

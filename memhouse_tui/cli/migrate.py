@@ -45,12 +45,10 @@ def migrate(dry_run: bool, admin_user: str | None, admin_password_file: Path | N
     member, which also extends their grants and shares to the new tables.
     """
     from memhouse_engine.house import schema
-    from memhouse_engine.teams.server import ServerAdministrator
     from memhouse_engine.upkeep.migration.command import Migrated, migrate
 
     instance = settings().shared
-    admin = passwords.administrator(instance, admin_user, admin_password_file) if instance.url else None
-    assert admin is None or isinstance(admin, ServerAdministrator)
+    admin = passwords.named_administrator(instance, admin_user, admin_password_file) if instance.url else None
     with progress_bar("Migrating") if instance.url else nullcontext(lambda *_: None) as advance:
         pending = migrate(
             instance, admin, dry_run=dry_run, on_progress=lambda done, step: advance(done, 1, step)

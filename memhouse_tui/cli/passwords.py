@@ -73,13 +73,21 @@ def administrator(
 ) -> "Administrator | None":
     """Log in as the administrator, or give a plain member None. `url` is for one who has joined no server."""
     from memhouse_engine.bundled.folder import ADMIN
-    from memhouse_engine.errors import UsageError
     from memhouse_engine.teams import administrators
 
     if not settings.url and user in (None, ADMIN):
         return administrators.bundled_administrator(
             settings, from_file(file) or settings.get("ADMIN_PASSWORD")
         )
+    return named_administrator(settings, user, file, url)
+
+
+def named_administrator(
+    settings: "Settings", user: str | None, file: Path | None, url: str = ""
+) -> "ServerAdministrator | None":
+    """Log in as the server's administrator, if the options or the settings name one."""
+    from memhouse_engine.errors import UsageError
+
     if not (user := user or settings.get("ADMIN_USER")):
         if file:
             raise UsageError("--admin-password-file needs --admin-user.")

@@ -1,18 +1,16 @@
 """From an invitation to a member, and out again."""
 
-import time
-
 import pytest
 
-from memhouse_engine.base.processes import wait_until
 from memhouse_engine.connect import credentials
 from memhouse_engine.house import ledger, plan, schema
 from memhouse_engine.house.scope import Scope
 from memhouse_engine.teams import account
-from memhouse_engine.teams.invites import read_login
+from memhouse_engine.teams.invites import Offer, invite, read_login
 from tests.fixtures.claude_code import FIRST, build
 from tests.support.readers import write
 
+DAY = 86400
 CHOSEN = "a pässword of 'mine' $HOME"
 
 
@@ -25,11 +23,12 @@ def refused(ran, words):
 
 
 def test_the_life_of_a_member(team):
+    before = ledger.server_time(team.admin.client)
     file, ivy = team.invite("ivy"), team.instance("ivy")
     first = read_login(file)[0].password
     assert file.stat().st_mode & 0o777 == 0o600
     assert first not in (team.folder / "invitation-ivy.md").read_text()
-    assert abs(team.admin.expires("ivy") - time.time() - 7 * 86400) < 600
+    assert before <= team.admin.expires("ivy") - 7 * DAY <= ledger.server_time(team.admin.client)
     assert states(team)["ivy"] == "invited"
 
     build(ivy.home)
@@ -93,16 +92,16 @@ def local(team):
     return ("--url", team.url, "--allow-local", "--out", team.folder)
 
 
-def test_an_invitation_and_a_share_expire_by_themselves(team):
-    file, soon = team.invite("late"), ledger.server_time(team.admin.client) + 5
+def test_an_expired_invitation_and_an_expired_share_give_nothing(team):
+    yesterday = ledger.server_time(team.admin.client) - DAY
+    offer = Offer("late", team.url, team.folder / "invite-late.env", allow_local=True)
+    file = invite(team.ada.settings, team.admin, offer, now=yesterday - 7 * DAY).file
     team.passwords["late"] = read_login(file)[0].password
-    team.admin.reissue(plan.Account("late", plan.digest_of(team.passwords["late"]), soon))
-    team.share(plan.Share("ada", "mallory", Scope(), soon))
-    assert wait_until(lambda: ledger.server_time(team.admin.client) >= soon, 60)
+    team.share(plan.Share("ada", "mallory", Scope(), yesterday))
 
     status, text = team.ask("mallory", f"SELECT ref FROM {team.table('ada', schema.SESSIONS)}")
     assert status != 200 or text == ""
-    assert wait_until(lambda: time.sleep(0.3) or team.ask("late", "SELECT 1")[0] in (401, 403), 60)
+    assert team.ask("late", "SELECT 1")[0] in (401, 403)
     late = team.instance("late")
     assert refused(late.cli("install", "--direct", "--env", file, "--yes"), "has expired")
     assert (late.settings.saved, file.exists(), states(team)["late"]) == ({}, True, "expired")

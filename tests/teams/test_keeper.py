@@ -89,7 +89,7 @@ def test_a_member_can_restart_the_house_only_so_often(team, tmp_path, monkeypatc
         second.open(admin, "rex_owner", Roster.load(folder), 0)
         row = json.dumps([secrets.token_hex(16), kind, json.dumps(request)])
         admin.insert("elsewhere.rex_access", ("id", "kind", "request"), row.encode())
-        return second.wants_restart()
+        return second.wants_restart(0)
 
     assert [restarts_for("password", {"digest": n * 64}) for n in "1234"] == [True, True, False, False]
     assert not restarts_for("share", {"owner": "rex", "reader": "rex_owner", "scope": {"since": 1}})
@@ -97,9 +97,21 @@ def test_a_member_can_restart_the_house_only_so_often(team, tmp_path, monkeypatc
     second.open(admin, "rex_owner", Roster.load(folder), 0)
     assert len(Ledger(admin, "elsewhere", "rex").unanswered(9)) == 2, "nor does its answer"
     second.restart_limits["rex"].repaid -= access_requests.RESTART_SECONDS
-    assert second.wants_restart(), "what waited is applied later"
+    assert second.wants_restart(0), "what waited is applied later"
     assert Roster.load(folder).accounts["rex"].digest == "4" * 64
     assert Roster.load(folder).shares == [], "but not a share that was revoked meanwhile"
+
+
+def test_the_house_restarts_when_an_invitation_or_a_share_expires(team, tmp_path):
+    folder = HouseFolder(tmp_path)
+    folder.path.mkdir()
+    with editing(folder) as roster:
+        roster.accounts["rex"] = plan.Account("rex", "0" * 64, expires=200)
+        roster.set_share("rex_owner", "rex", plan.Share("rex_owner", "rex", Scope(), expires=100))
+    second = access_requests.RequestHandler(folder, "expiring")
+    for expiry in (100, 200):
+        second.open(team.admin.client, "rex_owner", Roster.load(folder), expiry - 50)
+        assert [second.wants_restart(now) for now in (expiry - 1, expiry)] == [False, True]
 
 
 def test_a_shipper_running_through_a_restart_loses_nothing(team):

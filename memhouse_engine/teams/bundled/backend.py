@@ -63,6 +63,9 @@ class Deputy:
 
 class BundledBackend:
     bundled = True
+    has_gate = True
+    takes_administrator_login = False
+    may_sleep = False
     read_log_note = (
         "Any query through the gate counts, a search too. Reads on the house's own machine are not seen."
     )
@@ -86,6 +89,9 @@ class BundledBackend:
 
     def deputy(self) -> Deputy | None:
         return Deputy(self._house) if self._house.member in self._ledger.directory().administrators else None
+
+    def repair_remedy(self, statements: str) -> str:
+        return "Run `memhouse-tui doctor --repair` on the machine that serves the house."
 
     def faults(self) -> Iterator[MemhouseError]:
         """Yield none, since the keeper writes every grant and filter anew at each start."""

@@ -13,6 +13,9 @@ from memhouse_engine.teams.server.inspection import Inspector
 
 class ServerBackend:
     bundled = False
+    has_gate = False
+    takes_administrator_login = True
+    may_sleep = True
     read_log_note = (
         "This is what the server's query log had at the administrator's last `memhouse-tui tidy`."
         " A reader's queries are in that log only if the server makes them be."
@@ -47,6 +50,9 @@ class ServerBackend:
 
     def deputy(self) -> None:
         """Return nobody, since a server's second administrator has a login of their own."""
+
+    def repair_remedy(self, statements: str) -> str:
+        return f"Have the server's administrator run: {statements}."
 
     def faults(self) -> Iterator[MemhouseError]:
         return audit.own_login(self._inspector, self._house.member)

@@ -12,7 +12,7 @@ from memhouse_engine.bundled.gate_process import Options
 from memhouse_engine.gate.launch import close_gate
 from memhouse_engine.house.plan import Limits
 from memhouse_engine.teams import administrators, groups, invites, limits, members
-from memhouse_engine.teams.backend import Administrator, Manager, backend_of
+from memhouse_engine.teams.backend import Administrator, Backend, Manager, backend_of
 from memhouse_engine.teams.groups import Regrouping
 from memhouse_engine.teams.invites import Invited, Offer
 from memhouse_engine.teams.members import Member
@@ -35,7 +35,7 @@ class Overview:
     """It may invite, group and remove members."""
     admin: Administrator | None
     """It may do the rest as well."""
-    bundled: bool
+    backend: Backend
     url: str
     """Where others reach the house. It is empty while a bundled house's gate is closed."""
 
@@ -84,7 +84,7 @@ you remove them a second time.
             backend = backend_of(house)
             manager = admin or backend.deputy()
             listed = members.list_members(manager) if manager else members.members_known_to(house)
-            return Overview(listed, manager, admin, backend.bundled, invites.public_url(settings))
+            return Overview(listed, manager, admin, backend, invites.public_url(settings))
 
         self.load(ask, self._show)
 
@@ -103,7 +103,7 @@ you remove them a second time.
             closed = f"Nobody else can reach this house until {gate} opens its gate."
             reached = f"Members reach this house at {overview.url}." if overview.url else closed
             said = safe(f"{reached} {new} invites someone.", "dim")
-        elif overview.bundled:
+        elif not overview.backend.takes_administrator_login:
             said = safe("You are not this house's administrator.", "$warning")
             said += " Its owner invites and removes members, on the machine that runs it."
         else:
@@ -119,18 +119,18 @@ you remove them a second time.
         member = self.table.selected
         manager = overview and overview.manager
         admin = overview and overview.admin
-        on_a_server = overview and not overview.bundled
+        can_log_in = overview and overview.backend.takes_administrator_login
         state = member.state if member else None
         is_another = member and manager and member.name != manager.owner
         applies = {
-            "new": manager or on_a_server,
+            "new": manager or can_log_in,
             "reissue": manager and state in ("invited", "expired"),
             "remove": is_another and (admin or state != "removed"),
-            "gate": admin and not on_a_server,
+            "gate": admin and overview and overview.backend.has_gate,
             "groups": manager and state not in (None, "removed"),
             "promote": admin and is_another and state == "active",
             "limits": admin,
-            "administer": on_a_server and not admin,
+            "administer": can_log_in and not admin,
         }
         return bool(applies.get(action, True))
 
@@ -151,7 +151,10 @@ you remove them a second time.
             if offer and admin:
                 self.change(offer.name, lambda: "\n".join(invites.invite(settings, admin, offer).describe()))
             elif offer:
-                self.jobs.run("sql", lambda: invites.invite_through_dba(settings, offer), self._offer_sql)
+                now = int(self.connection.now().timestamp())
+                self.jobs.run(
+                    "sql", lambda: invites.invite_through_dba(settings, offer, now), self._offer_sql
+                )
 
         self.app.push_screen(InviteForm(admin, overview.url, self.connection.folder, again), agreed)
 
