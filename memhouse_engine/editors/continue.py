@@ -25,7 +25,7 @@ class Continue(Editor):
     name = "continue"
     label = "Continue"
     variable = "CONTINUE_GLOBAL_DIR"
-    evidence = "real files"
+    evidence = "recorded"
     revision = 3
     resume = Command(
         ("cn", "--fork", "{id}"),

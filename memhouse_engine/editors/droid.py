@@ -12,21 +12,27 @@ from memhouse_engine.editors.kit.anthropic import add_blocks, flatten
 from memhouse_engine.editors.kit.capture import Capture
 from memhouse_engine.editors.kit.editor import Command, Editor
 from memhouse_engine.editors.kit.source import Source
+from memhouse_engine.editors.kit.spill import TEMPORARY, spilled, temporary_files
 from memhouse_engine.editors.kit.store import Machine, Store
-from memhouse_engine.editors.kit.values import plain
+from memhouse_engine.editors.kit.values import dig, plain
 
 MENTIONED_FILE = re.compile(r"Contents of (?:/|~|[A-Za-z]:[\\/])")
+SPILL = re.compile(r"\nFull command output saved to: .*[\\/](droid-terminal-\w+)[\\/]([\w-]+\.log) \(.*\)")
+BOOKKEEPING = ("todo_state", "session_end", "agent_turn_outcome")
 COUNTS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheCreationTokens")
 
 
 class State(msgspec.Struct):
     totals: list[int] = []
+    last_copied: str = ""
+    """The id of the last message that a fork repeats, until it has come."""
 
 
 class Droid(Editor):
     name = "droid"
     label = "Droid"
-    evidence = "real files"
+    evidence = "recorded"
+    revision = 2
     resume = Command(("droid", "--resume", "{id}"))
 
     def roots(self, machine: Machine) -> list[Path]:
@@ -34,17 +40,20 @@ class Droid(Editor):
 
     def sources(self, store: Store) -> Iterator[Source]:
         paths = dict.fromkeys(store.glob("sessions/**/*.json*"))
+        companion = temporary_files(store.machine)
         for path in paths:
             if path.suffix == ".jsonl":
                 settings = path.with_suffix(".settings.json")
                 sidecars = [store.file(settings)] if settings in paths else []
-                yield Source(path.stem, (store.file(path, log=True), *sidecars))
+                yield Source(path.stem, (store.file(path, log=True), *sidecars), companion)
 
     def derive(self, capture: Capture) -> None:
         session, state, (log, *sidecars) = capture.session(), capture.state(State), capture.streams
-        capture.each(capture.records(log), partial(_line, capture))
+        capture.each(capture.records(log), partial(_line, capture, state))
+        session.copying = False
         for settings in map(capture.sidecar, sidecars):
             session.model(settings.get("model"))
+            session.facts.automated = {"name": "exec"} in (settings.get("tags") or ())
             totals = [(settings.get("tokenUsage") or {}).get(count) or 0 for count in COUNTS]
             if any(totals) and totals != state.totals and session.facts.parts:
                 # Under one response id, each new total takes the place of the last.
@@ -60,9 +69,12 @@ class Droid(Editor):
                 )
 
 
-def _line(capture: Capture, line: dict[str, Any]) -> None:
+def _line(capture: Capture, state: State, line: dict[str, Any]) -> None:
     session = capture.session()
     ts = line.get("timestamp")
+    session.copying = bool(state.last_copied)
+    if line.get("id") == state.last_copied:
+        state.last_copied = ""
     match line["type"]:
         case "session_start":
             facts = session.facts
@@ -70,19 +82,30 @@ def _line(capture: Capture, line: dict[str, Any]) -> None:
             facts.title = "" if title == "New Session" else title
             facts.folder = plain(line.get("cwd"))
             facts.parent = plain(line.get("callingSessionId"))
+            facts.forked_from = "" if facts.parent else plain(line.get("parent"))
+            state.last_copied = plain(line.get("forkedAtMessageId"))
         case "message":
             message = line["message"]
             role = message["role"]
             blocks = message["content"]
             if "llm_only" in (line.get("visibility"), message.get("visibility")):
                 blocks = [b for b in blocks if isinstance(b, dict) and b.get("type") == "tool_result"]
+            for block in blocks:
+                _restore_output(capture, block)
             files = [b for b in blocks[1:] if role == "user" and _is_mentioned_file(b)]
             add_blocks(capture, session, role, [b for b in blocks if b not in files] if files else blocks, ts)
             session.notice(flatten(files), ts)
         case "compaction_state":
             session.summary(line.get("summaryText"), ts)
-        case other if other not in ("todo_state", "session_end"):
+        case other if other not in BOOKKEEPING:
             capture.unknown(other)
+
+
+def _restore_output(capture: Capture, block: Any) -> None:
+    preview = dig(block, "content")
+    spill = isinstance(preview, str) and SPILL.search(preview)
+    if spill and (output := spilled(capture, f"{TEMPORARY}{spill[1]}/{spill[2]}")):
+        block["content"] = output + preview[spill.end() :]
 
 
 def _is_mentioned_file(block: object) -> bool:

@@ -4,7 +4,7 @@ from functools import partial
 from memhouse_engine.editors import editor
 from memhouse_engine.editors.kit.capture import Capture, Progress
 from tests.fixtures.droid import FIRST, SECOND, build, message, path, settings, start
-from tests.support.readers import read_home, write_jsonl
+from tests.support.readers import read_home, write, write_jsonl
 
 
 def test_injected_context_is_neither_prompt_nor_title(tmp_path):
@@ -33,6 +33,26 @@ def test_a_subagent_names_the_session_that_called_it(tmp_path):
     facts = read_home("droid", tmp_path).sessions[SECOND].facts
 
     assert (facts.parent, facts.title) == (FIRST, "Survey")
+
+
+def test_a_fork_repeats_its_origin_and_long_output_is_in_the_temporary_folder(tmp_path):
+    saved = write(tmp_path / "tmp/droid-terminal-j1O/96f3-07c7.log", "All of it")
+    preview = f"All\n\nFull command output saved to: {saved} (114KB)\n\n[Process exited with code 0]"
+    lines = [
+        start(SECOND, parent=FIRST, forkedAtMessageId="last"),
+        message("user", {"type": "tool_result", "tool_use_id": "a", "content": preview}, id="last"),
+        {"type": "agent_turn_outcome", "reason": "completed"},
+        message("user", "Try another way"),
+    ]
+    write_jsonl(path(tmp_path, SECOND), lines)
+    reading = read_home("droid", tmp_path, env={"TMPDIR": str(tmp_path / "tmp")})
+    session = reading.sessions[SECOND]
+
+    assert [(part.text, part.copied) for part in session.parts] == [
+        ("All of it\n\n[Process exited with code 0]", True),
+        ("Try another way", False),
+    ]
+    assert (session.facts.forked_from, reading.skipped) == (FIRST, [])
 
 
 def test_a_total_that_grows_without_the_transcript_replaces_the_last(tmp_path):

@@ -2,8 +2,8 @@ import io
 
 from memhouse_engine.editors import editor
 from memhouse_engine.editors.kit.capture import Capture, Progress
-from tests.fixtures.kimi import build, event, older_folder, wire
-from tests.support.readers import read_home, write_json, write_jsonl
+from tests.fixtures.kimi import SPENT, START, build, event, older_folder, record, step, user, wire
+from tests.support.readers import read_home, write, write_json, write_jsonl
 
 
 def test_kimi_code_says_each_thing_once_under_the_models_real_name(tmp_path):
@@ -33,6 +33,29 @@ def test_kimi_code_derived_a_line_at_a_time_gives_the_same_rows(tmp_path):
         usages += capture.session().usages
 
     assert (parts, usages) == (whole.sessions["session_1"].parts, whole.sessions["session_1"].usages)
+
+
+def test_kimi_code_2_names_its_model_late_and_saves_long_output_and_a_fork_repeats_both(tmp_path):
+    saved = "/home/a/.kimi-code/sessions/wd/origin/agents/main/tasks/bash-1/output.log"
+    preview = f"Tool output exceeded 50000 characters.\ntool_name: Bash\noutput_path: {saved}\n\n[preview]"
+    records = [
+        record("environment.set_binding"),
+        step("step.begin"),
+        record("usage.record", model="fast", usage=SPENT),
+        step("tool.result", toolCallId="a", result={"output": preview}),
+        step("step.end", model="kimi-k3", usage=SPENT),
+        record("prompt.completed"),
+        user("Try another way") | {"time": START + 9},
+    ]
+    folder = write_jsonl(wire(tmp_path), records).parent
+    write(folder / "tasks/bash-1/output.log", "All of it")
+    write_json(folder.parents[1] / "state.json", {"forkedFrom": "origin", "createdAt": START + 5})
+    reading = read_home("kimi", tmp_path)
+    session = reading.sessions["session_1"]
+
+    assert [(p.text, p.copied) for p in session.parts] == [("All of it", True), ("Try another way", False)]
+    assert [(row.model, row.output, row.copied) for row in session.usages] == [("kimi-k3", 100, True)]
+    assert reading.skipped == []
 
 
 def test_kimi_cli_joins_pieces_and_takes_summaries_from_its_contexts(tmp_path):
