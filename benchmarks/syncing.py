@@ -15,6 +15,8 @@ from tests.fixtures import claude_code
 from tests.support.machines import Network
 from tests.support.readers import jsonl
 
+LOG_MB = 50
+
 
 def measure(figures, corpus):
     """Each first run starts from no home, so a house's own start counts in both. The link is a pipe."""
@@ -39,18 +41,20 @@ def measure(figures, corpus):
             if digests[0] != digests[1]:
                 sys.exit(f"The two houses' {view} differ: {digests}.")
 
-        again, took, _ = timed(laptop, "sync")
+        file = claude_code.path(laptop.home, str(uuid.uuid4()))
+        write_transcript(file, LOG_MB * MB)
+        timed(laptop, "sync")
+        again, took, used = timed(laptop, "sync", houses=[laptop, box])
         figures.add("sync with nothing new", took, "s")
+        figures.add("sync with nothing new, processor time", used, "s")
         figures.add("sync with nothing new, round trips", again["syncs"][0]["round_trips"])
         figures.add("sync with nothing new, both ways", weight(again), "bytes")
 
-        file = claude_code.path(laptop.home, str(uuid.uuid4()))
-        write_transcript(file, 5 * MB)
-        timed(laptop, "sync")
         claude_code.append(file, lines := turn(random.Random(2), 2000))
-        appended, took, _ = timed(laptop, "sync")
-        figures.add("lines appended to a log of 5 MB", len(jsonl(lines)), "bytes")
+        appended, took, used = timed(laptop, "sync", houses=[laptop, box])
+        figures.add(f"lines appended to a log of {LOG_MB} MB", len(jsonl(lines)), "bytes")
         figures.add("their sync", took, "s")
+        figures.add("their sync, processor time", used, "s")
         figures.add("their sync, more than one with nothing new", weight(appended) - weight(again), "bytes")
 
 

@@ -41,9 +41,10 @@ TARGETS = [
     (
         "Sync of appended lines, no more than they weigh",
         "their sync, more than one with nothing new",
-        "lines appended to a log of 5 MB",
+        "lines appended to a log of 50 MB",
         1,
     ),
+    ("Sync of appended lines, within 2 idle syncs", "their sync", "sync with nothing new", 2),
     ("Everyday secrets, at most 5% left unmasked", "secrets left unmasked", None, 5),
     ("Look-alikes, at most 1% masked", "look-alikes masked", None, 1),
     ("Better masking slows a first ship by at most 10%", "first ship, slowed by better masking", None, 10),
