@@ -68,7 +68,7 @@ class Exchange:
             projects=dict(projects.most_common()),
             erase_here=sum(map(inventory.reaches, arriving & inventory.projects.keys())),
             erase_there=len(leaving & {item.family for item in _of_kind("copy", self._theirs)}),
-            withdraw=len({item.family for item in self._withdrawals}),
+            withdraw=len({item.family for item in inventory.withdrawable()}),
             redactions=sum(
                 item.key.name.startswith(REDACTED) and bool(item.version.state)
                 for item in _of_kind("erasure", self._pull + self._push)
@@ -85,9 +85,7 @@ class Exchange:
             outcome.received.add(_move_records(peer, local, _of_kind(kind, self._pull)))
         if outcome.sent.changes or outcome.received.changes:
             self._compare()
-        if self._withdrawals:  # Before any copy is sent, so that it happens even at a quota.
-            self._withdraw(outcome)
-            self._compare()
+        self._withdraw(outcome)  # Before any copy is sent, so that it happens even at a quota.
         outcome.sent.add(_move_copies(local, peer, self._push, "sending", on_progress))
         outcome.received.add(_move_copies(peer, local, self._pull, "receiving", on_progress))
         for marks in groups(_of_kind("mark", self._push), MARKS_PER_BATCH):
@@ -101,12 +99,17 @@ class Exchange:
         return outcome
 
     def _withdraw(self, outcome: Outcome) -> None:
-        """The marks that were made over there come home first."""
-        families = {item.family for item in self._withdrawals}
-        marks = [item for item in _of_kind("mark", self._pull) if item.family in families]
-        outcome.received.add(_move_records(self.peer, self.local, marks))
-        outcome.withdrawn = self.peer.withdraw(self._withdrawals)
-        self.local.note_withdrawn(self._withdrawals, outcome.withdrawn)
+        """The peer's marks come home first. So do its newer copies, which leave at the next sync."""
+        local = self.local
+        awaited = {item.family for item in _of_kind("copy", self._pull)}
+        agreed = (item for item in local.inventory.withdrawable() if item.key in local.ledger.leaving)
+        if due := [item for item in agreed if item.family not in awaited]:
+            families = {item.family for item in due}
+            marks = [item for item in _of_kind("mark", self._pull) if item.family in families]
+            outcome.received.add(_move_records(self.peer, local, marks))
+            outcome.withdrawn = self.peer.withdraw(due)
+            local.note_withdrawn(due, outcome.withdrawn)
+            self._compare()
 
     def _compare(self) -> None:
         local = self.local
@@ -135,9 +138,6 @@ class Exchange:
         self._learn([*self._theirs, *alike])
         versions = {item.key: item.version for item in self._theirs}
         self._pull = list(filter(self._is_wanted, self._theirs))
-        # What the peer has more of is fetched first, and withdrawn by the next sync.
-        awaited = {item.family for item in _of_kind("copy", self._pull)}
-        self._withdrawals = [item for item in inventory.withdrawals() if item.family not in awaited]
         self._push = [
             item
             for item in inventory.offered()

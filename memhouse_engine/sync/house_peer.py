@@ -86,6 +86,10 @@ class HousePeer:
             bookmarks.clear()
             return self._noted(withdrawal.erase(self.inventory, copies, self.host))
 
+    def agree_to_withdraw(self) -> None:
+        self.ledger.leaving.update(item.key for item in self.inventory.withdrawable())
+        self.save_ledger()
+
     def note_withdrawn(self, copies: list[Item], receipt: Receipt) -> None:
         gone = {ref for i in copies if i.key not in receipt.failed for ref in (i.key.subject, i.family)}
         self.ledger.withdraw({item.key for item in copies}, gone, self.ledger_file)

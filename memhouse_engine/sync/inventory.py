@@ -129,7 +129,7 @@ class Inventory:
         exchanged = self.ledger.exchanged
         return [item for item in self.offered() if item.version > exchanged.get(item.key, ABSENT)]
 
-    def withdrawals(self) -> list[Item]:
+    def withdrawable(self) -> list[Item]:
         """List the copies that were sent and are no longer chosen. A damaged house may yet need them back."""
         return [] if self.house.damaged else [self.items[key] for key in self._unchosen & self.ledger.sent]
 

@@ -19,7 +19,9 @@ class Ledger(msgspec.Struct):
     shared: set[str] = set()
     """The sessions and batches that were sent to the peer, or first came from it."""
     sent: set[Key] = set()
-    """The copies that were sent to it, and are withdrawn once they are no longer chosen."""
+    """The copies that were sent to it."""
+    leaving: set[Key] = set()
+    """Those of them that the user has agreed to withdraw."""
     known: set[str] = set()
     """Those, and the others that it has shown that it holds."""
     its_erasures: set[str] = set()
@@ -50,6 +52,7 @@ class Ledger(msgspec.Struct):
         """Note the copies that need no more withdrawing, and the sessions that the peer no longer has."""
         with self._merged(file):
             self.sent -= settled
+            self.leaving -= settled
             self.shared -= refs
             self.exchanged = {key: each for key, each in self.exchanged.items() if key.subject not in refs}
 
@@ -64,6 +67,7 @@ class Ledger(msgspec.Struct):
             self.note(Item(key, version) for key, version in saved.exchanged.items())
             self.shared |= saved.shared
             self.sent |= saved.sent
+            self.leaving |= saved.leaving
             self.known |= saved.known
             self.its_erasures |= saved.its_erasures
             yield

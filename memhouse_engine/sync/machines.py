@@ -117,10 +117,13 @@ class Connection:
         self.has_begun = False
 
     def preview(self) -> Preview:
-        return self._exchange.preview()
+        preview = self._exchange.preview()
+        return msgspec.structs.replace(preview, withdraw=0) if self._peer.policy.pull else preview
 
     def remember(self) -> None:
-        """Keep the peer, so that the daemon finishes even a first sync that is cut off."""
+        """Keep the peer and what its preview said, so that the daemon finishes a sync that is cut off."""
+        if not self._peer.policy.pull:  # What it was sent before may be the user's only other copy.
+            self._local.agree_to_withdraw()
         self._peer.host = one_line(self._exchange.peer_host)
         self._peer.error = ""
         self._peer.retry_at = 0
@@ -132,6 +135,8 @@ class Connection:
     def run(self, on_progress: OnProgress = lambda *_: None) -> Synced:
         self.has_begun = True
         remote = self._remote
+        if self._peer.is_team:
+            self._local.agree_to_withdraw()
         outcome = self._exchange.run(on_progress)
         self._peer.host = one_line(self._exchange.peer_host)
         self._peer.agent = self._agent or self._peer.agent

@@ -54,7 +54,7 @@ def has_news(home: House, peer: KnownPeer) -> bool:
     if peer.error:
         return True
     inventory = standing.inventory(home, peer)
-    return bool(inventory.unsent() or inventory.withdrawals())
+    return bool(inventory.unsent() or inventory.withdrawable())
 
 
 def may_be_left_asleep(home: House, peer: KnownPeer, now: float) -> bool:

@@ -36,7 +36,7 @@ class SyncReport:
     "--only",
     metavar="SCOPE",
     multiple=True,
-    help="Send only these, as for `share --only`. The rest is taken back.",
+    help="Send only these, as for `share --only`, and take back the rest.",
 )
 @click.option("--pull", is_flag=True, help="Send no session at all.")
 @click.option("--everything", is_flag=True, help="Send every session, where --only or --pull held before.")
@@ -77,7 +77,7 @@ def sync(
         house = machines.shipped_house(settings())
     if host:
         peer, is_new = machines.peer_at(house.settings, host, _policy(house, only, pull, everything))
-        results = [_sync(house, peer, is_new=is_new, yes=yes)]
+        results = [_sync(house, peer, is_new=is_new, only=bool(only), yes=yes)]
     else:
         results = machines.sync_each(machines.callable_peers(house.settings), lambda peer: _sync(house, peer))
     autostart.before_read(house.settings)
@@ -98,11 +98,13 @@ def _policy(house: "House", only: tuple[str, ...], pull: bool, everything: bool)
     return Policy(pull=pull) if pull or everything else None
 
 
-def _sync(house: "House", peer: "KnownPeer", *, is_new: bool = False, yes: bool = False) -> "Synced":
+def _sync(
+    house: "House", peer: "KnownPeer", *, is_new: bool = False, only: bool = False, yes: bool = False
+) -> "Synced":
     from memhouse_engine.sync.machines import connected
 
     with connected(house, peer, attended=sys.stdin.isatty()) as connection:
-        if is_new:
+        if is_new or (only and connection.preview().withdraw):
             for line in _preview_lines(peer, connection.preview()):
                 note(line)
             confirm(f"Sync with {peer.name}, now and from now on?", yes)

@@ -88,15 +88,23 @@ def test_only_sends_the_pinned_repository_and_no_session_that_left_it(laptop, bo
     say(laptop, "work", "Dear diary", cwd=diary)
     laptop.cli("mark", ref("private"), "--note", "Dear diary")
     laptop.cli("saved", "mine", "Dear diary")
-    [second] = sync(laptop, "box")["syncs"]
-    assert (second["sent"], second["withdrawn"]) == (1, 1), "`work` has entered another repository"
-    assert names(box) == {"new"} and not holds(box, "Dear diary") and not view(box)["marks"]
+    assert sync(laptop, "box")["sent"] == 1
+    assert names(box) == {"work", "new"} and not holds(box, "Dear diary") and not view(box)["marks"]
 
     # What this machine chose to send holds when the other one calls.
     assert sync(box, "laptop", "--yes")["received"] == 0
-    assert laptop.cli("sync", "box", "--everything").code == 1 and names(box) == {"new"}
+    assert laptop.cli("sync", "box", "--everything").code == 1
     assert not any(peer.error for peer in registry.known_peers(laptop.settings.home))
-    assert "To take back from box, as no longer chosen: 1 session" in laptop.cli("sync", "box", "--pull").err
+
+    # `work` has entered another repository. Only --only takes it back, and only once the user agrees.
+    assert "take back" not in laptop.cli("sync", "box", "--pull", "--yes").err
+    asked = laptop.cli("sync", "box", "--only", "project=example.com/acme/shop")
+    assert "To take back from box, as no longer chosen: 1 session" in asked.err
+    assert names(box) == {"work", "new"}
+    assert (
+        sync(laptop, "box", "--only", "project=example.com/acme/shop", "--yes")["syncs"][0]["withdrawn"] == 1
+    )
+    assert names(box) == {"new"}
 
 
 @pytest.mark.parametrize(

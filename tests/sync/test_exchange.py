@@ -16,7 +16,7 @@ from memhouse_engine.sync.merge.merger import Merge
 from memhouse_engine.sync.registry import Policy
 from tests.fixtures import claude_code, goose
 from tests.fixtures.exports import TUESDAY, chat, rich_chat, unpacked
-from tests.support.machines import Altered, exchange
+from tests.support.machines import Altered, exchange, side
 from tests.support.readers import fixture, write
 from tests.sync.sessions import file, holds, names, ref, say, texts, view
 
@@ -183,6 +183,9 @@ def test_narrowing_withdraws_only_what_was_sent_and_is_safe_at_home(laptop, box)
     box.cli("mark", ref("private"), "--title", "Marked there")
     say(box, "both", "Begun here", "Went on there")
     box.ship()
+    narrowed = side(laptop, box, Policy(pull=True))
+    narrowed.summary()
+    narrowed.agree_to_withdraw()
     outcomes = [exchange(laptop, box, Policy(pull=True)).withdrawn for _ in range(2)]
     assert [each.erased for each in outcomes] == [1, 0] and "went on there" in outcomes[1].problems[0]
     assert names(box) == {"both", "theirs"} and not holds(box, "Dear diary") and not view(box)["marks"]
