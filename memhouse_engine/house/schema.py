@@ -60,9 +60,13 @@ SESSIONS = Table(
     },
     "ReplacingMergeTree(written) ORDER BY (ref, host, batch, source)",
     shared=True,
-    # What a search looks at besides the parts, folded. Working it out in each search would cost more.
+    # A list reads the rows of a few scattered sessions, and each read is a whole granule.
+    settings="index_granularity = 256",
+    # What reads look at, in the form that is quickest to scan. The labels are folded.
     index=(
-        f"searched_title String MATERIALIZED {_FOLDED.format('title')},\n"
+        "ref_hash UInt64 MATERIALIZED xxHash64(ref),\n"
+        "    family_hash UInt64 MATERIALIZED xxHash64(family),\n"
+        f"    searched_title String MATERIALIZED {_FOLDED.format('title')},\n"
         "    searched_labels String MATERIALIZED"
         f" arrayStringConcat(arrayMap(label -> {_FOLDED.format('label')},"
         " arrayConcat([title, folder, project, if(ref = family, branch, '')], tools)), '\\n')"
@@ -136,7 +140,7 @@ USAGE = Table(
 )
 
 
-def _activity(suffix: str, columns: dict[str, str]) -> Table:
+def _activity(suffix: str, columns: dict[str, str], index: str = "") -> Table:
     """Declare a table that `ingest.activity` derives from the parts. A row is live while its part is.
 
     `base` is the version of the session that its pass was changing. See `ingest.unfinished`.
@@ -147,6 +151,7 @@ def _activity(suffix: str, columns: dict[str, str]) -> Table:
         {**SEGMENT_ROW, "number": "UInt32", **columns, **versions},
         "ReplacingMergeTree(written) ORDER BY (segment, seq, number)",
         shared=True,
+        index=index,
         settings="index_granularity = 256",
         role="derived",
         erased_by=BY_SESSION,
@@ -187,6 +192,14 @@ CHANGES = _activity(
         "by_shell": "Bool",
         "applied": "Bool",
     },
+    # Blame looks an edit up by its file's name or by a line that it added or removed, without white space.
+    index=(
+        "hashes String ALIAS arrayStringConcat(arrayMap("
+        "text -> toString(xxHash64(replaceAll(replaceAll(text, ' ', ''), '\\t', ''))), arrayPushBack("
+        "arrayMap(line -> substring(line, 2), arrayFilter(line -> left(line, 1) != ' ', diff)),"
+        " basename(path))), ' '),\n"
+        "    INDEX lines hashes TYPE text(tokenizer = splitByNonAlpha)"
+    ),
 )
 COMMANDS = _activity(
     "commands",

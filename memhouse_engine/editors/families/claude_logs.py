@@ -5,7 +5,7 @@ Each session is a JSONL file, with its subagents and spilled results in a folder
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -39,7 +39,7 @@ OLD_VERSION = re.compile(r"1\.|2\.0\.|2\.1\.(1?\d|2[0-2])$")
 
 # These repeat the conversation or its usage, or hold none of it.
 BOOKKEEPING = re.compile(
-    r"progress|queue-operation|last-prompt|api-request.*|cost-state|.*-snapshot|permission-mode|mode|tag"
+    r"queue-operation|last-prompt|api-request.*|cost-state|.*-snapshot|permission-mode|mode|tag"
     r"|pr-link|worktree-state|bridge-session|content-replacement|tools-used|agent-(setting|color)"
     r"|atis-latch|frame-link|call-started"
 )
@@ -150,6 +150,14 @@ class Line(msgspec.Struct, rename="camel", gc=False):
     summary: str | None = None
     leaf_uuid: str | None = None
     tool_use_result: ToolUseResult | list[msgspec.Raw] | str | float | bool | None = None
+    data: msgspec.Raw = msgspec.Raw()
+
+
+class ProgressData(msgspec.Struct, rename="camel", gc=False):
+    """The `data` of a progress line. From 2.1.12 to 2.1.76, it repeats each call of a subagent."""
+
+    agent_id: str = ""
+    message: msgspec.Raw = msgspec.Raw()
 
 
 class LogState(msgspec.Struct):
@@ -185,6 +193,7 @@ class Log:
         self.capture = capture
         self.name = name
         self.state = state.logs.setdefault(name, LogState())
+        self.capture_state = state
         self.replies = state.replies
         self.path = PurePosixPath(name)
         self.is_agent = self.path.name.startswith("agent-")
@@ -212,6 +221,8 @@ class Log:
             case "user" | "assistant" | "system" | "attachment":
                 if not self.repeats(line.uuid):
                     self.chain_line(line)
+            case "progress":
+                self.progress(line)
             case "relocated":  # The transcript has moved, and is resumed from its new folder.
                 self.session.facts.folder = line.relocated_cwd or self.session.facts.folder
             case "custom-title":
@@ -226,6 +237,24 @@ class Log:
                 self.state.summaries[line.leaf_uuid or ""] = line.summary or ""
             case other if not BOOKKEEPING.fullmatch(other):
                 self.capture.unknown(other)
+
+    def progress(self, line: Line) -> None:
+        """Read a subagent's message if its own file is gone. Its usage there is a placeholder."""
+        data = bytes(line.data)
+        agent = loads(data, ProgressData) if b'"agent_progress"' in data else ProgressData()
+        if not agent.agent_id or agent.agent_id in self.agents or line.forked_from:
+            return
+        name = f"{self.name.removesuffix('.jsonl')}/subagents/agent-{agent.agent_id}.jsonl"
+        inner = loads(bytes(agent.message), Line)
+        if isinstance(inner.message, Message):
+            inner.message.usage = None
+            inner = msgspec.structs.replace(inner, cwd=line.cwd, git_branch=line.git_branch)
+            type(self)(self.capture, name, self.capture_state).line(inner)
+
+    @cached_property
+    def agents(self) -> set[str]:
+        """The subagents that have a file."""
+        return {PurePosixPath(name).stem.removeprefix("agent-") for name in self.capture.streams}
 
     def repeats(self, id: str | None) -> bool:
         """Note an id, and say whether it is among the latest already."""

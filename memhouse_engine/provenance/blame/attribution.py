@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from memhouse_engine.house.house import House
-from memhouse_engine.provenance.blame.candidates import edits_of_files
+from memhouse_engine.provenance.blame.candidates import candidate_edits
 from memhouse_engine.provenance.blame.evidence import CLOCK_SKEW, Claim, claims_on, strongest
 from memhouse_engine.provenance.blame.git import GitCommit
 from memhouse_engine.provenance.blame.git_diff import DiffLine, FileDiff
 from memhouse_engine.provenance.blame.line_matcher import key_of
 from memhouse_engine.provenance.blame.repository import Nearness, Repository
+from memhouse_engine.provenance.selection import Selection
 from memhouse_engine.query.changes.records import Edit
 from memhouse_engine.query.sessions.session import Key, Session
 
@@ -61,8 +61,7 @@ class Attributor:
 
     def attribute(
         self,
-        house: House,
-        sessions: Sequence[Session],
+        selection: Selection,
         files: Sequence[FileDiff],
         committed: Mapping[DiffLine, datetime] | None = None,
     ) -> list[FileAttribution]:
@@ -70,7 +69,8 @@ class Attributor:
         # A new file may have been written under another name.
         new = [line.text for file in files if file.kind == "create" for line in file.lines[:_NEW_FILE_LINES]]
         paths = {name for file in files for name in file.names}
-        edits = edits_of_files(house, sessions, paths, new, self.period.until)
+        lines = [line.text for file in files for line in file.lines if line.sign in "+-"]
+        edits = candidate_edits(selection, self.repository, paths, lines, self.period.until, moved=new)
         by_name = defaultdict(list)
         for edit in edits:
             by_name[posixpath.basename(edit.change.path)].append(edit)

@@ -1,12 +1,12 @@
 """The sessions behind some commits: those whose edits they hold, and those that ran `git commit`."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
 from memhouse_engine.base.text import plural
-from memhouse_engine.house.house import House
 from memhouse_engine.provenance.blame.attribution import SAME_SITTING, Attributor, FileAttribution, family_of
 from memhouse_engine.provenance.blame.authors import Author
 from memhouse_engine.provenance.blame.evidence import CLOCK_SKEW, MIN_RUN
@@ -15,10 +15,11 @@ from memhouse_engine.provenance.blame.line_matcher import weight_of
 from memhouse_engine.provenance.blame.mentions import parts_mentioning
 from memhouse_engine.provenance.blame.ranges import Changeset
 from memhouse_engine.provenance.blame.repository import Repository
-from memhouse_engine.query.changes.records import Commit, Edit, read_commits, strings
+from memhouse_engine.provenance.selection import Selection
+from memhouse_engine.query.changes.records import Commit, Edit, strings
 from memhouse_engine.query.changes.summary import PRINTED_HASH, hash_condition, same_hash
 from memhouse_engine.query.sessions.parts import window
-from memhouse_engine.query.sessions.session import Key, Session
+from memhouse_engine.query.sessions.session import Key
 
 _COMMAND_TIME = timedelta(minutes=15)
 """From asking for `git commit` to the commit's own time: the user's approval, and hooks."""
@@ -27,6 +28,7 @@ _MAX_CALL = timedelta(hours=1)
 _CHANCE_SHARE = 0.1
 """Any two changes to a file may have this share of their lines in common."""
 _MAX_SUBJECT = 200
+_PULL_REQUEST = re.compile(r" \([#!]\d+\)$")
 
 
 @dataclass
@@ -41,16 +43,22 @@ class _Contribution:
         return self.lines.total()
 
 
+def _subjects(commit: GitCommit) -> list[str]:
+    """Its subject, and last that without the number which a squash has added."""
+    return list(dict.fromkeys([commit.subject, _PULL_REQUEST.sub("", commit.subject)]))
+
+
 def made_by(
-    house: House, sessions: Sequence[Session], repository: Repository, commits: Sequence[GitCommit]
+    selection: Selection, repository: Repository, commits: Sequence[GitCommit]
 ) -> dict[str, list[Commit]]:
     """By hash, the calls that made each commit. A rebase changes the hash, but keeps the subject and time."""
-    subjects = strings({commit.subject for commit in commits})
+    subjects = strings({subject for commit in commits for subject in _subjects(commit)})
     where = f"{hash_condition(commit.hash for commit in commits)} OR subject IN {subjects}"
     by_key = defaultdict(list)
-    for call in read_commits(house, filter(repository.may_hold, sessions), where):
-        by_key[call.hash[:PRINTED_HASH]].append(call)
-        by_key[call.subject].append(call)
+    for call in selection.commits(where):
+        if repository.may_hold(call.session):
+            by_key[call.hash[:PRINTED_HASH]].append(call)
+            by_key[call.subject].append(call)
 
     def is_rebased(call: Commit, commit: GitCommit) -> bool:
         at_that_time = -CLOCK_SKEW <= commit.authored - call.ts <= _COMMAND_TIME
@@ -63,14 +71,14 @@ def made_by(
         commit.hash: [
             call for call in by_key[commit.hash[:PRINTED_HASH]] if same_hash(call.hash, commit.hash)
         ]
-        or [call for call in by_key[commit.subject] if is_rebased(call, commit)]
+        or [call for subject in _subjects(commit) for call in by_key[subject] if is_rebased(call, commit)]
         for commit in commits
     }
 
 
 class CommitBlame:
-    def __init__(self, house: House, changeset: Changeset, repository: Repository) -> None:
-        self.house = house
+    def __init__(self, selection: Selection, changeset: Changeset, repository: Repository) -> None:
+        self.selection = selection
         self.changeset = changeset
         self.repository = repository
         self.attributor = Attributor(repository, changeset.period)
@@ -78,19 +86,17 @@ class CommitBlame:
         self.total = 0
         """The lines that are added or removed, without the trivial ones."""
 
-    def authors(self, sessions: Sequence[Session]) -> list[Author]:
+    def authors(self) -> list[Author]:
         """Those who wrote it by their share of its lines, and then whoever only committed it."""
-        for file in self.attributor.attribute(self.house, sessions, self.changeset.files):
+        for file in self.attributor.attribute(self.selection, self.changeset.files):
             self._count(file)
-        for calls in made_by(self.house, sessions, self.repository, self.changeset.commits).values():
+        for calls in made_by(self.selection, self.repository, self.changeset.commits).values():
             for call in calls:
                 self.contributions[family_of(call.session)].commits.append(call)
         ranked = sorted(self.contributions.values(), key=self._rank, reverse=True)
         if ranked and (self._is_significant(ranked[0]) or ranked[0].commits):
             return list(map(self._author, ranked))
-        if len(self.changeset.commits) == 1 and (
-            witness := self._witness(sessions, self.changeset.commits[0])
-        ):
+        if len(self.changeset.commits) == 1 and (witness := self._witness(self.changeset.commits[0])):
             return [witness]
         return [self._author(one) for one in ranked if any(map(self.attributor.is_recent, one.lines))]
 
@@ -144,23 +150,25 @@ class CommitBlame:
             return "it made the commit"
         return f"it made a commit with this subject{f' ({last.hash})' if last.hash else ''}"
 
-    def _witness(self, sessions: Sequence[Session], commit: GitCommit) -> Author | None:
+    def _witness(self, commit: GitCommit) -> Author | None:
         """A session that cannot have read the commit from a log, since it knew of it too early.
 
         That shows the work of a script, or of a subagent whose own transcript is gone.
         """
         made = commit.authored
-        subject = commit.subject[:_MAX_SUBJECT]
+        subject = _subjects(commit)[-1][:_MAX_SUBJECT]
         texts = [commit.hash[:PRINTED_HASH], *([subject] if weight_of(subject) > 2 else [])]
-        begun = [one for one in sessions if one.ts_estimated or one.started <= commit.committed + CLOCK_SKEW]
-        mentions = parts_mentioning(self.house, filter(self.repository.may_hold, begun), texts)
+        found = parts_mentioning(self.selection, texts, made - SAME_SITTING, made + _MAX_CALL)
+        mentions = [mention for mention in found if self.repository.may_hold(mention.session)]
         for mention in mentions:
             if mention.kind == "tool_result" and made <= mention.ts <= made + _MAX_CALL:
-                calls = window(self.house, mention.session, mention.call_seq, mention.call_seq + 1, clip=0)
+                calls = window(
+                    self.selection.house, mention.session, mention.call_seq, mention.call_seq + 1, clip=0
+                )
                 if any(call.ts < made - _MIN_CALL and not call.ts_estimated for call in calls):
                     how = "one of its calls was running when the commit was made, and reported it"
                     return Author(mention.session, mention.call_seq, mention.ts, how)
         first = mentions[0] if mentions and weight_of(subject) >= MIN_RUN else None
-        if first and first.role == "assistant" and made - SAME_SITTING <= first.ts <= made:
+        if first and first.role == "assistant" and first.ts <= made:
             return Author(first.session, first.seq, first.ts, "it drafted the commit's subject beforehand")
         return None

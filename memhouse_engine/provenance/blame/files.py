@@ -13,17 +13,17 @@ from pathlib import Path
 from memhouse_engine.base.text import plural
 from memhouse_engine.editors.kit.edits.diffs import lines_of, shortened
 from memhouse_engine.errors import MemhouseError
-from memhouse_engine.house.house import House
-from memhouse_engine.provenance.blame import candidates
+from memhouse_engine.provenance.blame.attribution import SAME_SITTING, family_of
 from memhouse_engine.provenance.blame.authors import Author
+from memhouse_engine.provenance.blame.candidates import candidate_edits
 from memhouse_engine.provenance.blame.evidence import CLOCK_SKEW, Claim, claims_on, repeats, strongest
 from memhouse_engine.provenance.blame.git import Checkout, LineHistory
 from memhouse_engine.provenance.blame.line_matcher import Line, Text, is_trivial, key_of, weight_of
 from memhouse_engine.provenance.blame.mentions import seen_before
 from memhouse_engine.provenance.blame.removals import Removals
 from memhouse_engine.provenance.blame.repository import Nearness, Repository
+from memhouse_engine.provenance.selection import Selection
 from memhouse_engine.query.changes.records import Edit
-from memhouse_engine.query.sessions.session import Session
 
 LARGEST_FILE = 4 << 20
 _NEIGHBOURS = 2
@@ -67,13 +67,15 @@ class Verdict:
 class FileBlame:
     """Works out who wrote the lines `wanted`, which are numbered from 1."""
 
-    def __init__(self, house: House, path: Path, lines: Sequence[str], wanted: range) -> None:
-        self.house = house
+    def __init__(self, selection: Selection, path: Path, lines: Sequence[str], wanted: range) -> None:
+        self.selection = selection
+        self.house = house = selection.house
         self.path = path
         self.wanted = wanted
         self.lines = [_cell_line(line) for line in lines] if path.suffix == ".ipynb" else lines
         self.keys = {number: key_of(line) for number, line in enumerate(self.lines, 1)}
         self._numbers = [number for number, key in self.keys.items() if key]
+        self._text = Text([Line(self.keys[number]) for number in self._numbers])
         self.nontrivial = [number for number, key in self.keys.items() if not is_trivial(key)]
         start = max(bisect_left(self.nontrivial, wanted.start) - _NEIGHBOURS, 0)
         self.nearby = self.nontrivial[start : bisect_left(self.nontrivial, wanted.stop) + _NEIGHBOURS]
@@ -83,7 +85,8 @@ class FileBlame:
         name = path.relative_to(self.repository.root).as_posix()
         self.history = LineHistory({}, set())
         if self.checkout and self.nearby:
-            self.history = self.checkout.line_history(name, self.nearby[0], self.nearby[-1])
+            numbers = (*self.nearby, *wanted)
+            self.history = self.checkout.line_history(name, min(numbers), max(numbers))
         self.names = {name, *self.history.names}
         self.edits: list[Edit] = []
         self._keys_in = cache(_keys_in)
@@ -93,24 +96,21 @@ class FileBlame:
         self._holders: dict[range, int] = {}
         """By a block from another file, how many files have it."""
 
-    def _look_up(self, sessions: Sequence[Session]) -> list[Edit]:
+    def _look_up(self) -> list[Edit]:
         lines = [self.lines[number - 1] for number in self.nearby]
-        if len(self.wanted) == len(self.lines):
-            return candidates.edits_of_files(self.house, sessions, self.names, lines, None)
-        times = [self.history.committed[number] for number in self.nearby if number in self.history.committed]
-        until = max(times) + CLOCK_SKEW if times and len(times) == len(lines) else None
-        is_few = len(lines) <= candidates.MAX_RANKED_LINES
-        find = candidates.edits_of_lines if is_few else candidates.edits_of_files
-        return find(self.house, sessions, self.names, lines, until)
+        times = [commit.committed for number in self.nearby if (commit := self.history.commits.get(number))]
+        is_settled = times and len(times) == len(lines) and len(self.wanted) < len(self.lines)
+        until = max(times) + CLOCK_SKEW if is_settled else None
+        return candidate_edits(self.selection, self.repository, self.names, lines, until)
 
-    def verdicts(self, sessions: Sequence[Session]) -> dict[int, Verdict]:
+    def verdicts(self) -> dict[int, Verdict]:
         """By line number, for the lines that a session wrote."""
-        self.edits = self._look_up(sessions)
+        self.edits = self._look_up()
         while former := self.repository.former_names(self.names, self.edits):
             self.names |= former
-            self.edits = self._look_up(sessions)
+            self.edits = self._look_up()
         numbers = self._numbers
-        text = Text([Line(self.keys[number]) for number in numbers])
+        text = self._text
         claims = claims_on(text, self.edits, self.repository, self.names)
         by_number = {numbers[place]: found for place, found in claims.items()}
         removals = Removals(self.edits, text)
@@ -145,9 +145,13 @@ class FileBlame:
         return self.keys[number] in self._seen.get(edit, ())
 
     def _may_have_written(self, claim: Claim, number: int) -> bool:
-        committed = self.history.committed.get(number)
-        if committed and not claim.precedes(committed):
-            return False
+        if commit := self.history.commits.get(number):
+            if not claim.precedes(commit.committed):
+                return False
+            # Text that the file has several times was written again, if the edit is far older than the line.
+            is_old = claim.edit.ts < commit.authored - SAME_SITTING and not claim.edit.session.ts_estimated
+            if is_old and all(len(self._text.places.get(line.key, ())) != 1 for line in claim.run.lines):
+                return False
         return claim.same_file or self._is_rare_block(claim, number)
 
     def _is_rare_block(self, claim: Claim, number: int) -> bool:
@@ -170,7 +174,7 @@ class FileBlame:
         return source is not None and source != self.path and self.keys[number] in self._keys_in(source)
 
     def _of_trivial(self, number: int, claims: list[Claim], writers: dict[int, Claim]) -> Verdict | None:
-        """The writer of the line above or below if its edit has this line too, or else of the nearer one."""
+        """The writer of the line above or below if its edit has this line too, or else if its commit has."""
         if not is_trivial(self.keys[number]):
             return None
         index = bisect_left(self.nontrivial, number)
@@ -181,7 +185,9 @@ class FileBlame:
             ):
                 return Verdict(claim)
         opens = self.keys[number].endswith((":", "{", "(", "["))
-        followed = neighbours[-1:] if opens else neighbours[:1]
+        commits = self.history.commits
+        together = [one for one in neighbours if commits.get(one) == commits.get(number)]
+        followed = together[-1:] if opens else together[:1]
         return next((Verdict(writers[one], by_neighbour=True) for one in followed if one in writers), None)
 
     def authors(self, verdicts: Mapping[int, Verdict], *, by_edit: bool) -> list[Author]:
@@ -189,7 +195,7 @@ class FileBlame:
         groups: dict[object, list[int]] = defaultdict(list)
         for number, verdict in verdicts.items():
             edit = verdict.claim.edit
-            family = (edit.session.owner, edit.session.family)
+            family = family_of(edit.session)
             groups[(family, edit.session.ref, edit.seq) if by_edit else family].append(number)
         authors = [self._author(numbers, verdicts) for numbers in groups.values()]
         nontrivial = set(self.nontrivial)
@@ -228,11 +234,11 @@ class FileBlame:
 
     def other_editors(self, authors: Sequence[Author], verdicts: Mapping[int, Verdict]) -> list[Author]:
         """The sessions that changed the file but have no line left in it, the latest first."""
-        listed = {(author.session.owner, author.session.family) for author in authors}
+        listed = {family_of(author.session) for author in authors}
         paths = {verdict.claim.edit.change.path for verdict in verdicts.values() if verdict.claim.same_file}
         others = []
         for edit in reversed(self.edits):
-            family = (edit.session.owner, edit.session.family)
+            family = family_of(edit.session)
             nearness = self.repository.nearness(edit, self.names)
             if family not in listed and (nearness is Nearness.SAME_FILE or edit.change.path in paths):
                 listed.add(family)

@@ -9,12 +9,15 @@ from pathlib import Path
 from memhouse_engine.base.git import Git, GitError
 from memhouse_engine.base.grouping import groups
 from memhouse_engine.base.text import one_line
+from memhouse_engine.editors.kit.edits.diffs import Kind
 from memhouse_engine.errors import MemhouseError
 from memhouse_engine.provenance.blame.git_diff import FileDiff, parse_diff, parse_log
 
 # Unlike `git diff` and `git log -p`, the plumbing commands ignore the user's settings for diffs.
 _PATCH = ("-p", "-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty")
 _BLAMED_LINE = re.compile(r"([0-9a-f]{40,64}) \d+ (\d+)(?: \d+)?")
+_RAW_CHANGE = re.compile(r":\d+ \d+ (\w+) (\w+) (\w)\0([^\0]+)")
+_KINDS: dict[str, Kind] = {"A": "create", "D": "delete"}
 _NOT_COMMITTED = re.compile(r"no such path|no such ref: HEAD")
 _LOG = ("log", "-z", "--format=%H%x09%P%x09%at%x09%ct%x09%s")
 
@@ -35,7 +38,7 @@ class GitCommit:
 
 @dataclass
 class LineHistory:
-    committed: dict[int, datetime]
+    commits: dict[int, GitCommit]
     """By line number, for the lines that are committed."""
     names: set[str]
     """The paths that the file had when its lines were written."""
@@ -61,18 +64,20 @@ class Checkout:
             if _NOT_COMMITTED.search(error.cause):
                 return history
             raise
-        times: dict[str, datetime] = {}
+        commits: dict[str, GitCommit] = {}
         hashes: dict[int, str] = {}
         hash = ""
         for line in said.split("\n"):
             field, _, value = line.partition(" ")
             if blamed := _BLAMED_LINE.fullmatch(line):
                 hash = hashes[int(blamed[2])] = blamed[1]
+            elif field == "author-time":
+                authored = _moment(value)
             elif field == "committer-time" and hash.strip("0"):
-                times[hash] = _moment(value)
+                commits[hash] = GitCommit(hash, [], authored, _moment(value), "")
             elif field == "filename":
                 history.names.add(value)
-        history.committed = {number: times[hash] for number, hash in hashes.items() if hash in times}
+        history.commits = {number: commits[hash] for number, hash in hashes.items() if hash in commits}
         return history
 
     def resolve(self, name: str) -> str | None:
@@ -113,18 +118,44 @@ class Checkout:
         return self.git.run("hash-object", "-t", "tree", "--stdin")
 
     def changed_lines(self, base: str, tip: str | None) -> int:
-        counts = self.git.run(*self._compare(base, tip), "--shortstat", "-M", "--")
+        counts = self._compared(self._compare(base, tip), [base, tip], "--shortstat", "-M")[0]
         return sum(map(int, re.findall(r"(\d+) (?:insertion|deletion)", counts)))
 
     def diff(self, base: str, tip: str | None) -> list[FileDiff]:
         """With no `tip`, up to the tracked files as they are on the disk."""
-        compare = (*self._compare(base, tip), *_PATCH)
-        files = {file.path: file for file in parse_diff(self.git.run(*compare, "--"))}
+        compare = self._compare(base, tip)
+        patch, lacking = self._compared(compare, [base, tip], *_PATCH)
+        files = {file.path: file for file in parse_diff(patch)}
         for paths in groups(self._hidden([file.path for file in files.values() if file.is_binary])):
-            for file in parse_diff(self.git.run("--literal-pathspecs", *compare, "--text", "--", *paths)):
+            for file in parse_diff(
+                self.git.run("--literal-pathspecs", *compare, *_PATCH, "--text", "--", *paths)
+            ):
                 if not any("\0" in line.text for line in file.lines):
                     files[file.path] = file
-        return list(files.values())
+        return [*files.values(), *lacking]
+
+    def _compared(
+        self, command: Sequence[str], commits: Sequence[str | None], *options: str, stdin: str = ""
+    ) -> tuple[str, list[FileDiff]]:
+        """Compare commits, without the files whose content a partial clone lacks. Those are given apart."""
+        try:
+            return self.git.run(*command, *options, "--", stdin=stdin), []
+        except GitError:
+            names = "".join(f"{name}\n" for name in commits if name)
+            objects = self.git.run(
+                "rev-list", "--objects", "--no-walk", "--missing=print", "--stdin", stdin=names
+            )
+            missing = {line[1:] for line in objects.split("\n") if line.startswith("?")}
+            changes = _RAW_CHANGE.findall(self.git.run(*command, "--raw", "-z", "--", stdin=stdin))
+            lacking = [
+                FileDiff(path, _KINDS.get(status, "edit"), is_binary=True)
+                for old, new, status, path in changes
+                if {old, new} & missing
+            ]
+            if not lacking:
+                raise
+        others = {f":(exclude,literal){file.path}" for file in lacking}
+        return self.git.run(*command, *options, "--", *others, stdin=stdin), lacking
 
     def _compare(self, base: str, tip: str | None) -> tuple[str, ...]:
         return ("diff-tree", "-r", base, tip) if tip else ("diff-index", base)
@@ -146,7 +177,9 @@ class Checkout:
     def diffs_of(self, commits: Sequence[GitCommit]) -> dict[str, list[FileDiff]]:
         """By hash, each commit's own changes without context. A merge has none."""
         hashes = "".join(f"{commit.hash}\n" for commit in commits)
-        return parse_log(self.git.run("diff-tree", "--stdin", "--root", "-r", *_PATCH, "-U0", stdin=hashes))
+        involved = [hash for commit in commits for hash in (commit.hash, *commit.parents)]
+        command = ("diff-tree", "--stdin", "--root", "-r")
+        return parse_log(self._compared(command, involved, *_PATCH, "-U0", stdin=hashes)[0])
 
     def untracked(self) -> list[str]:
         return list(

@@ -87,13 +87,21 @@ class Run:
 
 
 def side(diff: Sequence[str], sign: str) -> list[Line]:
-    """The text after a change for `+`, and before it for `-`."""
+    """The text after a change for `+`, and before it for `-`.
+
+    Where lines only change places, a diff may take any of them for the one that moved. So all count.
+    """
+    signs = "".join(line[0] for line in diff)
+    reordered = range(0)
+    if signs.count("+") == signs.count("-") and (changed := re.search(r"[+-].*[+-]", signs)):
+        added, removed = (sorted(line[1:] for line in diff if line[0] == each) for each in "+-")
+        reordered = range(*changed.span()) if added == removed else reordered
     lines = []
-    for line in diff:
+    for index, line in enumerate(diff):
         if line == GAP:
             lines.append(Line("", changed=False))
         elif line[0] in (sign, " ") and (key := key_of(line[1:])):
-            lines.append(Line(key, changed=line[0] == sign))
+            lines.append(Line(key, changed=line[0] == sign or index in reordered))
     return lines
 
 

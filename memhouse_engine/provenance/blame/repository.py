@@ -7,9 +7,9 @@ from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
 
-from memhouse_engine.base.repositories import COMMIT, by_layout, is_known, normalized_path
+from memhouse_engine.base.repositories import COMMIT, FOLDER, by_layout, is_known, normalized_path
 from memhouse_engine.house.house import House
-from memhouse_engine.query.changes.records import Edit
+from memhouse_engine.query.changes.records import Edit, strings
 from memhouse_engine.query.sessions.repository_scope import RepositoryScope, repository_scope
 from memhouse_engine.query.sessions.session import Session
 
@@ -43,6 +43,17 @@ class Repository:
         ours = self.scope.identities
         comparable = any(own.startswith(COMMIT) == identity.startswith(COMMIT) for own in ours)
         return is_known(identity) and comparable and identity not in ours
+
+    def foreign_edit(self) -> str:
+        """`is_foreign` as SQL over `changes`."""
+        ours = self.scope.identities
+        groups = {group.identity for some in self.scope.groups.values() for group in some}
+        kinds = [int(own.startswith(COMMIT)) for own in ours]
+        return (
+            f"(in_repository != '' AND NOT startsWith(in_repository, '{FOLDER}')"
+            f" AND has({kinds}, startsWith(in_repository, '{COMMIT}'))"
+            f" AND NOT has({strings(filter(is_known, ours | groups))}, in_repository))"
+        )
 
     def may_hold(self, session: Session) -> bool:
         return self.scope.holds(session) or not self.is_foreign(session.repository)

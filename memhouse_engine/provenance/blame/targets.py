@@ -2,23 +2,21 @@
 
 import os
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
 from memhouse_engine.base.text import one_line, plural
 from memhouse_engine.errors import MemhouseError, UsageError
-from memhouse_engine.house.house import House
 from memhouse_engine.provenance.blame import ranges
 from memhouse_engine.provenance.blame.authors import Author, Blame, add_conversation
 from memhouse_engine.provenance.blame.commits import CommitBlame
 from memhouse_engine.provenance.blame.files import FileBlame, read_lines
 from memhouse_engine.provenance.blame.git import Checkout
 from memhouse_engine.provenance.blame.repository import Repository
-from memhouse_engine.provenance.selection import chosen
-from memhouse_engine.query.changes.summary import committers
+from memhouse_engine.provenance.selection import Selection
+from memhouse_engine.query.changes.records import Commit
+from memhouse_engine.query.changes.summary import hash_condition, same_hash
 from memhouse_engine.query.request import Request
-from memhouse_engine.query.sessions.catalog import CachedHouse, Catalog
-from memhouse_engine.query.sessions.session import Session
+from memhouse_engine.query.sessions.catalog import CachedHouse
 
 # Compilers and editors add a column, and `git blame -L` has a comma.
 _LINES = re.compile(r"(?P<path>.+?):(?P<first>\d{1,9})(?:[-,](?P<last>\d{1,9})|:\d*:?)?", re.DOTALL)
@@ -44,21 +42,19 @@ def blame(
             "Nothing is named to blame.", "Give PATH, PATH:LINE, PATH:FIRST-LAST, a commit or A..B."
         )
 
-    def answer(catalog: Catalog, sessions: list[Session]) -> Blame:
-        found = _Blamer(cached.house, catalog, sessions, folder, annotate).of(target)
-        add_conversation(cached.house, catalog, found.authors[:limit])
+    def answer() -> Blame:
+        selection = Selection(cached, request or Request())
+        found = _Blamer(selection, folder, annotate).of(target)
+        add_conversation(cached.house, found.catalog, found.authors[:limit])
         return found
 
-    return chosen(cached, request or Request(), answer)
+    return cached.read(answer)
 
 
 class _Blamer:
-    def __init__(
-        self, house: House, catalog: Catalog, sessions: Sequence[Session], folder: Path, annotate: bool
-    ) -> None:
-        self.house = house
-        self.catalog = catalog
-        self.sessions = sessions
+    def __init__(self, selection: Selection, folder: Path, annotate: bool) -> None:
+        self.house = selection.house
+        self.selection = selection
         self.folder = folder
         self.annotate = annotate
 
@@ -94,29 +90,29 @@ class _Blamer:
         if self.annotate:
             wanted = None
         numbers = wanted or range(1, len(lines) + 1)
-        file = FileBlame(self.house, path, lines, numbers)
-        verdicts = file.verdicts(self.sessions)
+        file = FileBlame(self.selection, path, lines, numbers)
+        verdicts = file.verdicts()
         authors = file.authors(verdicts, by_edit=self.annotate)
         text = {number: lines[number - 1] for number in numbers}
         if not wanted:
             authors += file.other_editors(authors, verdicts)
-            return Blame(self.catalog, "file", name, authors, text, asked_line)
+            return Blame(self.selection.catalog, "file", name, authors, text, asked_line)
         span = f"{wanted[0]}-{wanted[-1]}" if len(wanted) > 1 else wanted[0]
-        return Blame(self.catalog, "lines", f"{name}:{span}", authors, text)
+        return Blame(self.selection.catalog, "lines", f"{name}:{span}", authors, text)
 
     def of_commit(self, name: str) -> Blame:
         checkout = Checkout.around(self.folder, self.house.settings.env)
         if checkout and ranges.RANGE.fullmatch(name) and not name.startswith("../"):
             authors = self.authors_of(checkout, ranges.of_range(checkout, name))
-            return Blame(self.catalog, "range", name, authors)
+            return Blame(self.selection.catalog, "range", name, authors)
         if checkout and (hash := checkout.resolve(name)):
             commit = checkout.commit(hash)
-            if checkout.lacks_parent(commit) and (makers := committers(self.house, self.sessions, [hash])):
+            if checkout.lacks_parent(commit) and (makers := self.committers(hash)):
                 how = "it made the commit, whose lines cannot be compared in this shallow clone"
                 authors = [Author(call.session, call.seq, call.ts, how) for call in makers]
             else:
                 authors = self.authors_of(checkout, ranges.of_commit(checkout, commit, limited=False))
-            return Blame(self.catalog, "commit", one_line(commit.name), authors)
+            return Blame(self.selection.catalog, "commit", one_line(commit.name), authors)
         if _HASH.fullmatch(name):
             return self.of_absent_commit(name, in_git=bool(checkout))
         remedy = (
@@ -125,13 +121,14 @@ class _Blamer:
         raise MemhouseError(f"There is no file or commit {name}.", remedy)
 
     def authors_of(self, checkout: Checkout, changeset: ranges.Changeset) -> list[Author]:
-        return CommitBlame(self.house, changeset, Repository.at(self.house, checkout.root)).authors(
-            self.sessions
-        )
+        return CommitBlame(self.selection, changeset, Repository.at(self.house, checkout.root)).authors()
+
+    def committers(self, hash: str) -> list[Commit]:
+        return [one for one in self.selection.commits(hash_condition([hash])) if same_hash(one.hash, hash)]
 
     def of_absent_commit(self, name: str, *, in_git: bool) -> Blame:
         """It may have been squashed away, or be in a repository that is not here."""
-        commits = committers(self.house, self.sessions, [name])
+        commits = self.committers(name)
         if not commits:
             where = "this repository has no such commit" if in_git else "this is not a git repository"
             remedy = "Run it in the commit's repository, after `git fetch` if need be."
@@ -141,4 +138,4 @@ class _Blamer:
             raise MemhouseError(f"{name!r} is ambiguous. Give more of the hash:{listed}")
         how = "it made the commit, whose lines are not in this folder to compare"
         authors = [Author(commit.session, commit.seq, commit.ts, how) for commit in commits]
-        return Blame(self.catalog, "commit", f"{commits[0].hash} {commits[0].subject}", authors)
+        return Blame(self.selection.catalog, "commit", f"{commits[0].hash} {commits[0].subject}", authors)

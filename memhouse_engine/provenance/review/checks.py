@@ -7,13 +7,13 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from memhouse_engine.base.repositories import normalized_path
-from memhouse_engine.house.house import House
+from memhouse_engine.house.rows import to_millis
 from memhouse_engine.provenance.blame.attribution import family_of
 from memhouse_engine.provenance.blame.ranges import Changeset
 from memhouse_engine.provenance.review.hunks import Hunk
+from memhouse_engine.provenance.selection import Selection
 from memhouse_engine.provenance.verdicts import standing
-from memhouse_engine.query.changes.records import CheckRun, Edit, read_checks, read_edits
-from memhouse_engine.query.sessions.catalog import Catalog
+from memhouse_engine.query.changes.records import CheckRun, Edit, read_checks, read_edits, strings
 from memhouse_engine.query.sessions.session import Key, Session
 
 _FOR_THE_PARENT = re.compile(r"/(?:build|tests?|e2e|spec)$")
@@ -21,23 +21,29 @@ _FOR_THE_PARENT = re.compile(r"/(?:build|tests?|e2e|spec)$")
 _GIT_BASH_DRIVE = re.compile(r"^/([a-z])/")
 
 
-def add_checks(
-    house: House, catalog: Catalog, sessions: Sequence[Session], changeset: Changeset, hunks: Sequence[Hunk]
-) -> None:
+def add_checks(selection: Selection, changeset: Changeset, hunks: Sequence[Hunk]) -> None:
     """A check counts if a subagent ran it, or a session that edited nothing, in the same place."""
     written = [hunk for hunk in hunks if hunk.edits]
     if not written:
         return
     authors = {family_of(edit.session) for hunk in written for edit in hunk.edits}
-    places = {_place(catalog.families[key].head) for key in authors if key in catalog.families}
+    heads = [family.head for key, family in selection.catalog.families.items() if key in authors]
+    places = set(map(_place, heads))
+    house = selection.house
+    until = changeset.period.until
     start = min(edit.ts for hunk in written for edit in hunk.edits)
+    selection.sessions(
+        f"folder IN {strings({head.folder for head in heads})}"
+        f" AND branch IN {strings({head.branch for head in heads})}"
+        f" AND toUnixTimestamp64Milli(ended) >= {to_millis(start)}"
+        + (f" AND toUnixTimestamp64Milli(started) <= {to_millis(until)}" if until else "")
+    )
     nearby = [
         session
-        for session in sessions
+        for session in selection.catalog.sessions.values()
         if family_of(session) in authors or (session.ended >= start and _place(session) in places)
     ]
     ends = _ends(read_edits(house, nearby, "applied", diffs=False), changeset, written)
-    until = changeset.period.until
     runs = [
         run
         for run in read_checks(house, nearby)

@@ -1,14 +1,12 @@
 """`review`: the one function behind the pane, the command and the MCP tool."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from memhouse_engine.base.parallel import both
 from memhouse_engine.errors import MemhouseError, UsageError
-from memhouse_engine.house.house import House
 from memhouse_engine.provenance.blame import ranges
 from memhouse_engine.provenance.blame.attribution import Attributor, FileAttribution
 from memhouse_engine.provenance.blame.evidence import CLOCK_SKEW
@@ -22,7 +20,7 @@ from memhouse_engine.provenance.effort import cost_of, time_of
 from memhouse_engine.provenance.review.checks import add_checks
 from memhouse_engine.provenance.review.hunks import Concern, Hunk, Replaced, hunks_of
 from memhouse_engine.provenance.review.overwrites import replaced_edits
-from memhouse_engine.provenance.selection import chosen
+from memhouse_engine.provenance.selection import Selection
 from memhouse_engine.query.changes.records import Edit
 from memhouse_engine.query.request import Request
 from memhouse_engine.query.sessions.catalog import CachedHouse, Catalog
@@ -89,30 +87,30 @@ def review(cached: CachedHouse, target: str, folder: Path, request: Request | No
     else:
         changeset = ranges.of_name(checkout, target) if target else ranges.of_branch(checkout)
 
-    def answer(catalog: Catalog, sessions: list[Session]) -> Review:
-        return _Reviewer(cached.house, catalog, checkout, changeset).run(sessions)
+    def answer() -> Review:
+        return _Reviewer(Selection(cached, request or Request(), short_refs=True), checkout, changeset).run()
 
-    return chosen(cached, request or Request(), answer)
+    return cached.read(answer)
 
 
 class _Reviewer:
-    def __init__(self, house: House, catalog: Catalog, checkout: Checkout, changeset: Changeset) -> None:
-        self.house = house
-        self.catalog = catalog
+    def __init__(self, selection: Selection, checkout: Checkout, changeset: Changeset) -> None:
+        self.house = selection.house
+        self.selection = selection
         self.checkout = checkout
         self.changeset = changeset
         self._last_commits: dict[str, GitCommit | None] = {}
         """By path, the last commit that changed each file."""
 
-    def run(self, sessions: Sequence[Session]) -> Review:
+    def run(self) -> Review:
         changeset = self.changeset
         repository, commits = both(
             lambda: Repository.at(self.house, self.checkout.root), self._commits_of_lines
         )
         attributor = Attributor(repository, changeset.period)
         times = {line: commit.committed for line, commit in commits.items() if commit}
-        files = attributor.attribute(self.house, sessions, changeset.files, times)
-        conversations = Conversations(self.house, self.catalog)
+        files = attributor.attribute(self.selection, changeset.files, times)
+        conversations = Conversations(self.house, self.selection.catalog)
         conversations.read_turns(claim.edit for file in files for claim in file.claims.values())
         conversations.read_turns(file.whole for file in files if file.whole)
         hunks: list[Hunk] = []
@@ -138,10 +136,10 @@ class _Reviewer:
                 if prompt is not hunk.prompt
             ]
         _, contributors = both(
-            lambda: add_checks(self.house, self.catalog, sessions, changeset, hunks),
+            lambda: add_checks(self.selection, changeset, hunks),
             lambda: self._contributors(hunks),
         )
-        return Review(self.catalog, self.checkout.root, changeset, hunks, contributors)
+        return Review(self.selection.catalog, self.checkout.root, changeset, hunks, contributors)
 
     def _commits_of_lines(self) -> dict[DiffLine, GitCommit | None]:
         """The last commit that added or removed each line, by its text. None if that is uncommitted."""
@@ -191,8 +189,8 @@ class _Reviewer:
             {hunk.prompt for hunk in hunks if hunk.prompt}, key=lambda one: (one.turn.ts, one.turn.seq)
         )
         seconds, spent = both(
-            lambda: time_of(self.house, self.catalog, prompts),
-            lambda: cost_of(self.house, self.catalog, prompts),
+            lambda: time_of(self.house, self.selection.catalog, prompts),
+            lambda: cost_of(self.house, self.selection.catalog, prompts),
         )
         found: dict[Key, Contributor] = {}
         for prompt in prompts:

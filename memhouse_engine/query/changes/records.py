@@ -22,8 +22,6 @@ from memhouse_engine.query.sessions.loader import cut, showable_time
 from memhouse_engine.query.sessions.part_keys import SETTINGS
 from memhouse_engine.query.sessions.session import Session
 
-DIFF_TEXT = "arrayStringConcat(diff, '\\n')"
-"""A change's diff as one string, in SQL."""
 MAX_DIFF = 4 << 20
 """Characters of one change that are read."""
 _MAX_NAMED_SEGMENTS = 2000
@@ -118,17 +116,17 @@ def holds_any(column: str, texts: Iterable[str], *, any_case: bool = False) -> s
 
 
 def read_edits(
-    house: House, sessions: Iterable[Session], where: str = "", *, tail: str = "", diffs: bool = True
+    house: House, sessions: Iterable[Session], where: str = "", *, diffs: bool = True
 ) -> list[Edit]:
-    """The sessions' edits in order of time. `where` and `tail`, such as a LIMIT, are SQL over `changes`."""
-    lines = cut(DIFF_TEXT, MAX_DIFF) if diffs else "''"
+    """The sessions' edits in order of time. `where` is SQL over `changes`."""
+    lines = cut("arrayStringConcat(diff, '\\n')", MAX_DIFF) if diffs else "''"
     columns = (
         f"applied AS worked, {cut('path', 4096)} AS new_path, {cut('old_path', 4096)} AS former_path,"
         f" {cut('in_repository', 4096)} AS identity, {cut('relative_path', 4096)} AS path_within,"
         f" {cut('kind', 20)} AS action, whole, fragment, {lines} AS lines"
     )
     edits = []
-    for session, row in _read(house, sessions, _ChangeRow, schema.CHANGES, columns, where, tail):
+    for session, row in _read(house, sessions, _ChangeRow, schema.CHANGES, columns, where):
         diff = [line for line in row.lines.split("\n") if line[:1] in ("+", "-", " ") or line == GAP]
         kind = _KINDS.get(row.action, "edit")
         change = FileChange(row.new_path, kind, diff, row.former_path, row.whole, row.fragment)
@@ -176,7 +174,6 @@ def _read(
     table: Table,
     columns: str,
     where: str,
-    tail: str = "",
     also: str = "1",
 ) -> list[tuple[Session, R]]:
     by_owner: dict[str, dict[int, Session]] = defaultdict(dict)
@@ -192,7 +189,7 @@ def _read(
             sql = (
                 f"SELECT segment, seq, number, {showable_time('ts')} AS at,"
                 f" if(call_id = '', 0, cityHash64(call_id)) AS call, {columns}"
-                f" FROM {house.table(table, owner)} FINAL WHERE {place} AND {also} AND ({where or 1}) {tail}"
+                f" FROM {house.table(table, owner)} FINAL WHERE {place} AND {also} AND ({where or 1})"
             )
             for row in house.client.rows(row_type, sql, settings=SETTINGS):
                 session = by_segment.get(row.segment)
@@ -205,9 +202,17 @@ def _read(
 
 
 def _without_repeats(rows: list[tuple[Session, R]]) -> Iterator[tuple[Session, R]]:
-    """A call that a fork repeats is credited to the earliest session in which it worked."""
+    """A call that a fork repeats is credited to the earliest session in which it worked.
+
+    A fork may not say that it is one, and starts when its original does. It is taken to end later.
+    """
+
+    def originality(pair: tuple[Session, R]) -> tuple[bool, bool, datetime, datetime]:
+        session, row = pair
+        return not row.worked, bool(session.forked_from), session.started, session.ended
+
     seen = set()
-    for session, row in sorted(rows, key=lambda pair: (not pair[1].worked, pair[0].started)):
+    for session, row in sorted(rows, key=originality):
         identity = (row.at, row.number, row.call or (session.ref, row.seq))
         if identity not in seen:
             seen.add(identity)

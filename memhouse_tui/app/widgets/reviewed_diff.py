@@ -135,7 +135,7 @@ class ReviewedDiff(ScrollView, can_focus=False):
                     text = line.sign + clean(line.text[:_MAX_LINE])
                     yield _Row(text, _STYLES.get(line.sign, "dim"), f"{number:>{digits}} ", hunk)
                 if hunk.file.is_binary:
-                    yield _Row("binary or very large, so not shown", "dim", hunk=hunk)
+                    yield _Row("binary, very large or not in this clone", "dim", hunk=hunk)
                 shown = max(shown, last + 1 + len(after))
             yield _Row("")
 
