@@ -80,6 +80,7 @@ class BundledHouse:
                 cause = f"The bundled house did not start: {last_output_line(self._log)}"
                 raise migration_process.failure(self.folder) or HouseError(cause, f"See {self._log}.")
             time.sleep(0.02)
+        migration.end()
         return running
 
     def _spawn_keeper(self) -> subprocess.Popen[bytes] | None:

@@ -85,6 +85,11 @@ class MigrationWatch:
         self._began = time.monotonic()
         self._next_notice = self._began
 
+    def end(self) -> None:
+        """Replace the last notice of progress, if there was one."""
+        if self._next_notice > self._began:
+            waiting.warning("Migrated the house to format %d.", schema.FORMAT, extra={"is_progress": True})
+
     def is_under_way(self) -> bool:
         """Say whether a migration is running, and report its progress to `locks.waiting`."""
         state = load_state(self._folder.migration_file, MigrationState)

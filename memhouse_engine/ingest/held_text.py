@@ -5,22 +5,27 @@ old sessions would gain an epoch and be archived again. So what is held stays, u
 """
 
 import io
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import IO
 
 from xxhash import xxh3_128_hexdigest
 
+from memhouse_engine.base.grouping import groups
 from memhouse_engine.editors.kit.transcript import Part, Usage
 from memhouse_engine.errors import Damaged
 from memhouse_engine.house import archive, schema
 from memhouse_engine.house.archive import Entry
 from memhouse_engine.house.house import House
+from memhouse_engine.house.rows import SessionRow
+from memhouse_engine.ingest import stored
 from memhouse_engine.secrets.encodings import unescaped
 from memhouse_engine.secrets.finder import Finder
 from memhouse_engine.secrets.heuristics import Texture, texture
 from memhouse_engine.secrets.rule import MARK, MASK, compiled
 
 _MARK = MARK.encode()
+_HAS_MASK = f"position(text, '{MARK}') > 0"
 _ELLIPSIS = "…"
 _WORD_BREAK = compiled(r'[\s"]|\\[nrt]')
 _JUDGED_BYTES = 200
@@ -42,18 +47,26 @@ def alike(one: bytes, other: bytes, finder: Finder | None = None) -> bool:
 
 def _covers(masked: bytes, text: bytes, finder: Finder | None) -> bool:
     """Say whether masking secrets in `text` gives `masked`."""
+    spans = _hidden_spans(masked, text)
+    return bool(spans) and all(_is_secret(text, start, end, finder) for start, end in spans)
+
+
+def _hidden_spans(masked: bytes, text: bytes) -> list[tuple[int, int]]:
+    """Find the stretch of `text` that each mask stands for. There is none if the two differ elsewhere."""
     pieces = MASK.split(masked)
-    if len(pieces) == 1 or not (text.startswith(pieces[0]) and text.endswith(pieces[-1])):
-        return False
+    if not (text.startswith(pieces[0]) and text.endswith(pieces[-1])):
+        return []
+    spans = []
     at = len(pieces[0])
     for index, piece in enumerate(pieces[1:], 2):
         own_mask = MASK.match(text, at)
         earliest = own_mask.end() if own_mask else at + 1
         found = len(text) - len(piece) if index == len(pieces) else text.find(piece, earliest)
-        if found < earliest or not _is_secret(text, at, found, finder):
-            return False
+        if found < earliest:
+            return []
+        spans.append((at, found))
         at = found + len(piece)
-    return True
+    return spans
 
 
 def _is_secret(text: bytes, start: int, end: int, finder: Finder | None) -> bool:
@@ -69,6 +82,42 @@ def _is_secret(text: bytes, start: int, end: int, finder: Finder | None) -> bool
         secret.start <= start - offset < secret.end and (is_one_word or end - offset <= secret.end)
         for secret in finder.find(text[offset : end + _CONTEXT_BYTES])
     )
+
+
+def masked_later(house: House, rows: Iterable[SessionRow]) -> dict[str, dict[str, str]]:
+    """Find, by source, the values that a rederive masked and the archive still has, with their kinds.
+
+    The rule that masked one may be gone, or be another host's. But the epoch that it ended has the value.
+    """
+    values: dict[str, dict[str, str]] = defaultdict(dict)
+    parts = f"SELECT seq, text FROM {house.table(schema.PARTS)} WHERE segment IN {{segments:Array(UInt64)}}"
+    sql = (
+        f"SELECT masked.text, other.text FROM ({parts}) AS other JOIN ({parts} AND {_HAS_MASK}) AS masked"
+        " USING seq WHERE masked.text != other.text"
+    )
+    for row in with_masks(house, [row for row in rows if len(row.segments) > 1]):
+        for masked, other in stored.rows(house, tuple[str, str], sql, {"segments": row.segments}):
+            values[row.source].update(_hidden_values(masked.encode(), other.encode()))
+    return values
+
+
+def with_masks(house: House, rows: list[SessionRow]) -> list[SessionRow]:
+    """Keep the sessions that have a mask in any part."""
+    sql = (
+        f"SELECT DISTINCT segment FROM {house.table(schema.PARTS)}"
+        f" WHERE segment IN {{segments:Array(UInt64)}} AND {_HAS_MASK}"
+    )
+    masked: set[int] = set()
+    for segments in groups(segment for row in rows for segment in row.segments):
+        masked.update(house.client.column(int, sql, {"segments": segments}))
+    return [row for row in rows if masked.intersection(row.segments)]
+
+
+def _hidden_values(masked: bytes, text: bytes) -> Iterator[tuple[str, str]]:
+    for line, plain in zip(masked.split(b"\n"), text.split(b"\n"), strict=False):
+        for mask, (start, end) in zip(MASK.findall(line), _hidden_spans(line, plain), strict=False):
+            if _MARK not in plain[start:end]:
+                yield plain[start:end].decode(errors="replace"), mask[len(_MARK) : -1].decode()
 
 
 def holds_part(house: House, segment: int, part: Part) -> bool:

@@ -20,11 +20,11 @@ from memhouse_engine.ingest.activity.rebuild import rebuild, roll_back
 from memhouse_engine.ingest.blocks import FORGOTTEN
 from memhouse_engine.ingest.derive import SourceWriter
 from memhouse_engine.ingest.failures import source_problem, stops_the_work
+from memhouse_engine.ingest.held_text import masked_later, with_masks
 from memhouse_engine.ingest.ingestion import Ingestion
 from memhouse_engine.ingest.locations import Disk
 from memhouse_engine.ingest.mask import Masker
 from memhouse_engine.ingest.sink import Sink
-from memhouse_engine.secrets.rule import MARK
 
 GROUP = 200
 """How many sources' manifests are fetched at once."""
@@ -96,6 +96,7 @@ class Rederivation:
         self.on_disk = on_disk
         self._disk = Disk()
         self._units: dict[str, bytes] = {}
+        self._masked_later: dict[str, dict[str, str]] = {}
         self.sink = Sink(house)
         self.masker = Masker.of(house.settings)
         self.blocked = set(house.meta(FORGOTTEN))
@@ -123,11 +124,13 @@ class Rederivation:
         params: dict[str, object] = {"sources": sources}
         # Rows are read before manifests, so that they are never newer than the bytes that replace them.
         held: dict[_Copy, list[SessionRow]] = defaultdict(list)
-        for row in session_rows(self.house, where, params):
+        rows = session_rows(self.house, where, params)
+        for row in rows:
             held[_Copy.of(row)].append(row)
         archived = sorted(archive.generations(self.house, where, params, latest=False), key=_Copy.of)
-        self.sink.held.prefetch(row for rows in held.values() for row in rows)
-        roll_back(self.sink, (row for rows in held.values() for row in rows))
+        self.sink.held.prefetch(rows)
+        roll_back(self.sink, rows)
+        self._masked_later = masked_later(self.house, rows if self.mend else ())
         newest = (next(history) for _, history in groupby(archived, _Copy.of))
         self._units = archive.read_small_sources(self.house, newest, SMALL_SOURCE_BYTES)
         for _, of_source in groupby(archived, lambda generation: generation.source):
@@ -136,19 +139,8 @@ class Rederivation:
             self.report.sources += 1
             on_progress(self.report.sources)
         self.sink.flush()
-        if self.mend:
-            self._follow_held_masks(session_rows(self.house, where, params))
-
-    def _follow_held_masks(self, rows: list[SessionRow]) -> None:
-        """Derive activity from the stored parts where those may hide more than the archive does."""
-        sql = (
-            f"SELECT DISTINCT segment FROM {self.house.table(schema.PARTS)}"
-            " WHERE segment IN {segments:Array(UInt64)} AND position(text, {mark:String}) > 0"
-        )
-        masked: set[int] = set()
-        for segments in groups(segment for row in rows for segment in row.segments):
-            masked.update(self.house.client.column(int, sql, {"segments": segments, "mark": MARK}))
-        rebuild(self.house, (row for row in rows if masked.intersection(row.segments)))
+        if self.mend:  # The stored parts may hide more than the archive does.
+            rebuild(self.house, with_masks(self.house, session_rows(self.house, where, params)))
 
     def _rebuild_copy(self, history: list[Archived], held: list[SessionRow]) -> None:
         """Take generations newest first. An older one serves sessions whose files the newer ones lack."""
@@ -207,6 +199,8 @@ class Rederivation:
             disk=self._disk if on_disk else None,
         )
         with Ingestion(writer, reader.derive, self.masker) as ingestion:
+            for value, kind in self._masked_later.get(archived.source, {}).items():
+                ingestion.masker.learn(value, kind)
             for entry in archived.manifest.entries:
                 fresh = Entry(entry.name, [], companion=entry.companion, masked=entry.masked)
                 ingestion.intake.add(fresh, self._read(archived.source, entry))

@@ -13,13 +13,15 @@ from memhouse_engine.bundled.migration_process import MigrationState, StillMigra
 from memhouse_engine.bundled.roster import Roster
 from memhouse_engine.connect.connection import open_house
 from memhouse_engine.editors import editor
-from memhouse_engine.house import policies, schema
+from memhouse_engine.house import policies, resolved, schema
 from memhouse_engine.house.client import Client
-from memhouse_engine.house.house import House
+from memhouse_engine.house.house import House, outdated_owners, table_formats
 from memhouse_engine.house.ledger import Ledger
 from memhouse_engine.teams import administrators
+from memhouse_engine.teams.pinning import pinned
 from memhouse_engine.teams.server import statements
-from memhouse_engine.upkeep.migration import member
+from memhouse_engine.upkeep.migration import bundled as whole_house
+from memhouse_engine.upkeep.migration import format1, member
 from memhouse_engine.upkeep.migration.command import migrate
 from memhouse_engine.upkeep.migration.tables import TableCopy
 from tests.fixtures import codex
@@ -35,6 +37,19 @@ FORMAT_1_SHARED = ("sessions", "session_parts", "calls", "usage")
 
 class Killed(BaseException):
     pass
+
+
+def die_after(patch, owner, name, word=""):
+    """Be killed after the first call of a function that has the word among its arguments."""
+    function = getattr(owner, name)
+
+    def call(*arguments, **named):
+        result = function(*arguments, **named)
+        if word in str(arguments):
+            raise Killed
+        return result
+
+    patch.setattr(owner, name, call)
 
 
 def thawed(instance, server):
@@ -168,16 +183,30 @@ def test_a_migrated_house_holds_what_a_fresh_ship_does(instance, shop):
     assert instance.ship(full=True).sessions == instance.cli("rederive", "--json").json["sessions"] == 0
 
 
-def test_what_only_the_stored_parts_mask_stays_out_of_the_turns(instance):
-    Script("badge", "/src/shop").ask("My badge Zq7vK2mX9pL4wR8tB3nY is lost").save(instance)
+def test_what_only_a_rederive_masked_stays_masked_though_the_reader_has_changed(instance, monkeypatch):
+    badge = "Zq7vK2mX9pL4wR8tB3nY"
+    script = Script("badge", "/src/shop").ask("Hello").ask(f"My badge {badge} is lost")
+    script.write("door.txt", f"open to {badge}\n").say("Done.").save(instance)
     instance.ship()
     (patterns := instance.settings.home / "secrets.conf").write_text(r"mask Zq7\w+")
     ok(instance.cli("rederive"))
     patterns.unlink()
     as_format_1(instance)
+    derive = editor("claude-code").derive
+
+    def with_one_more_part(capture):
+        capture.session().notice("Welcome", None)
+        derive(capture)
+
+    monkeypatch.setattr(editor("claude-code"), "derive", with_one_more_part)
     ok(instance.cli("migrate"))
-    [ask] = instance.house.client.column(str, f"SELECT ask FROM {instance.house.table(schema.TURNS)} FINAL")
-    assert ask == "My badge [masked:custom] is lost"
+    house = instance.house
+    for table in (schema.PARTS, schema.CALLS, schema.TURNS, schema.CHANGES):
+        live = house.client.raw(
+            f"SELECT t.* FROM {resolved.live(house, house.member, table)}", "TSV"
+        ).decode()
+        assert "[masked:custom]" in live
+        assert badge not in live
 
 
 def test_a_host_finds_the_repositories_that_the_migrating_host_could_not(instance, second_host, shop):
@@ -223,6 +252,27 @@ def test_a_damaged_bundled_house_is_migrated_even_if_killed_and_is_healed_from_i
     assert "The migration was interrupted" in opening.communicate()[1]
     assert len(bundled.found("缓存")) == 1
     assert list(folder.path.rglob("detached/*/data.bin")), "the damaged part is kept"
+
+
+def test_killed_while_its_shares_are_converted_the_bundled_house_ends_with_the_same(bundled, monkeypatch):
+    frozen.build_team(bundled)
+    folder = HouseFolder(bundled.settings.home)
+    stored = format1.read_roster(folder).shares
+    steps = [(whole_house, "pinned"), (whole_house, "write_private"), (member.MemberMigration, "finish")]
+    with Keeper(bundled.settings).engine(Roster(), time.time()) as engine:
+        for step in steps:
+            with monkeypatch.context() as patch, pytest.raises(Killed):
+                die_after(patch, *step)
+                whole_house.migrate_house(bundled.settings, engine.admin)
+            assert outdated_owners(table_formats(engine.admin, "mem")), "so the keeper lets nobody in"
+        whole_house.migrate_house(bundled.settings, engine.admin)
+        houses = [House(bundled.settings, engine.admin, share.owner) for share in stored]
+        expected = [
+            pinned(house, share, same_names=True) for house, share in zip(houses, stored, strict=True)
+        ]
+    assert Roster.load(folder).shares == expected
+    assert any(share.pins.repositories for share in expected)
+    assert not format1.roster_file(folder).exists()
 
 
 def state_of(folder):
@@ -297,6 +347,11 @@ def test_on_a_server_readers_never_see_more_than_before(tmp_path, monkeypatch):
             member.MemberMigration, "replace_tables", watched(member.MemberMigration.replace_tables)
         )
         monkeypatch.setattr(statements, "give", watched(statements.give))
+        for step in (statements, "run", "_sessions` FOR SELECT"), (Ledger, "publish", "share:cy"):
+            with monkeypatch.context() as patch, pytest.raises(Killed):
+                die_after(patch, *step)
+                migrate(team.ada.settings, team.admin)
+            assert all(visible(reader) <= refs for reader, refs in before.items())
         assert [m["member"] for m in ok(team.ada.cli("migrate", "--json")).json["members"]] == ["old"]
         assert {reader: visible(reader) for reader in before} == before
         assert team.rows("bob", f"SELECT ask FROM {team.table('old', schema.TURNS)}") == ["Dear diary"]

@@ -8,13 +8,16 @@ A table's comment is its format, so the tables themselves say how far a migratio
 4. The last table gets the new format, which opens the house. Shares are converted before that.
 """
 
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 
 import msgspec
 
 from memhouse_engine.base.grouping import groups
+from memhouse_engine.base.parallel import in_parallel
 from memhouse_engine.base.repositories import normalized_path
 from memhouse_engine.errors import AccessDenied, DiskFull, MemhouseError
 from memhouse_engine.house import archive, schema
@@ -47,7 +50,7 @@ _FENCE = format1.VECTORS
 _LAST = schema.EVENTS
 _REBUILT = tuple(table for table in schema.TABLES if table.role == "derived")
 """Deriving fills these anew."""
-_COPYING = 0.4
+_COPYING = 0.3
 """The share of the time that copying takes."""
 _COMPRESSION = 4
 """Roughly how many bytes of JSON a byte on disk holds. It only paces the progress."""
@@ -160,16 +163,26 @@ class MemberMigration:
         return copies
 
     def _derive(self, staging: House) -> None:
-        def advance(done: int, total: int) -> None:
-            step = f"reading {staging.member}'s sessions again"
-            self.on_progress(_COPYING + (1 - _COPYING) * done / total, step)
+        sources = archived_sources(staging)
+        done = count(1)
+        reporting = threading.Lock()
+
+        def advance(*_: int) -> None:
+            with reporting:
+                step = f"reading {staging.member}'s sessions again"
+                self.on_progress(_COPYING + (1 - _COPYING) * next(done) / len(sources), step)
+
+        def derive(some: frozenset[str]) -> set[str]:
+            rederivation = Rederivation(staging, archived_reader, mend=True, on_disk=True)
+            rederivation.run(set(some), advance)
+            return rederivation.changed
 
         withhold_stored(staging)
-        rederivation = Rederivation(staging, archived_reader, mend=True, on_disk=True)
-        rederivation.run(archived_sources(staging), advance)
+        # While one thread runs a reader, the other waits for the house or looks for secrets.
+        changed = in_parallel(derive, _halves(staging, sources)).values()
         _derive_from_rows(staging)
         lineage.link(staging)
-        _redact_again(staging, rederivation.changed)
+        _redact_again(staging, set().union(*changed))
 
     def _swap(self, table: Table) -> None:
         house = self.house
@@ -218,6 +231,13 @@ def free_bytes(house: House) -> int | None:
         return house.client.column(int, "SELECT max(unreserved_space) FROM system.disks")[0]
     except AccessDenied:
         return None
+
+
+def _halves(house: House, sources: set[str]) -> set[frozenset[str]]:
+    """Split sources in two, and keep each family together."""
+    sql = f"SELECT DISTINCT source FROM {house.table(schema.SESSIONS)} FINAL WHERE cityHash64(family) % 2"
+    half = frozenset(house.client.column(str, sql)) & sources
+    return {half, frozenset(sources - half)}
 
 
 def _derive_from_rows(house: House) -> None:

@@ -1,7 +1,9 @@
 """Staging tables: copies in today's format, filled and verified beside the tables that they replace."""
 
 from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -97,10 +99,15 @@ class TableCopy:
         columns = list(dict.fromkeys([*self._carried, *conversion.columns]))
         encoder = msgspec.json.Encoder()
         lines = (encoder.encode(conversion.convert(row)) for row in stored.rows(self._house, Row, select))
-        for some in groups(lines, _ROWS_PER_INSERT, size=len, room=INSERT_BYTES):
-            data = b"\n".join(some)
-            self._house.client.insert(self._new, columns, data, "JSONEachRow", repeatable=bool(self._final))
-            on_bytes(len(data))
+        insert = partial(self._house.client.insert, self._new, columns, repeatable=bool(self._final))
+        with ThreadPoolExecutor(1) as sender:  # One lot is sent while the next is converted.
+            sending = sender.submit(lambda: None)
+            for some in groups(lines, _ROWS_PER_INSERT, size=len, room=INSERT_BYTES):
+                data = b"\n".join(some)
+                sending.result()
+                sending = sender.submit(insert, data, "JSONEachRow")
+                on_bytes(len(data))
+            sending.result()
 
     def _checksum_of(self, name: str) -> tuple[int, int]:
         computed = self._conversion.columns if self._conversion else ()
