@@ -85,7 +85,9 @@ def session_rows(
     house: House, where: str, params: dict[str, object], owner: str | None = None
 ) -> list[SessionRow]:
     """List every copy that matches, not only the ones that reads resolve to."""
-    sql = f"SELECT * FROM {house.table(schema.SESSIONS, owner)} FINAL WHERE {where}"
+    table = house.table(schema.SESSIONS, owner)
+    # FINAL reads every column of every row that the key does not rule out.
+    sql = f"SELECT * FROM {table} FINAL WHERE ref IN (SELECT ref FROM {table} WHERE {where}) AND ({where})"
     return house.client.rows(SessionRow, sql, params)
 
 

@@ -13,7 +13,7 @@ from memhouse_engine.ingest.held_text import skip_archived
 from memhouse_engine.ingest.row_binary import string
 from memhouse_engine.ingest.sink import Sink
 
-LOG_UNIT = 1 << 20
+LOG_UNIT = 4 << 20  # A log repeats whole files, and a repeat is nearly free only within one unit.
 DOCUMENT_UNIT = 128 << 10  # Smaller, since a rewritten document stores each changed unit again.
 LEVEL = 3  # Level 1 is quicker by a second a gigabyte, and takes up to a tenth more space for good.
 

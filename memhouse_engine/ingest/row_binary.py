@@ -53,17 +53,17 @@ def segment_prefix(row: SessionRow, index: int = -1) -> bytes:
 
 
 def part_body(part: Part) -> tuple[int, bytes]:
-    """Give a digest of all that the reader said about a part, and its columns from `role` on."""
+    """Give a digest of all that the reader said about a part, and its columns from `role` to `text`."""
     head = _words(part.role, part.kind, part.tool) + _FLAGS.pack(part.call_seq, part.is_error, part.copied)
     text = string(part.text)
     digest = xxh3_64_intdigest(text, xxh3_64_intdigest(head, part.ts or 0))
-    folded = b"\0\0" if part.text.isascii() else b"".join(map(string, folded_text(part.text)))
-    return digest, b"".join((head, _U64(digest), text, folded))
+    return digest, b"".join((head, _U64(digest), text))
 
 
 def part_row(prefix: bytes, part: Part, ts: int, body: bytes) -> bytes:
     ts_estimated = b"\0" if part.ts else b"\1"
-    return b"".join((prefix, _PLACE.pack(part.seq, ts), ts_estimated, body))
+    folded = b"\0\0" if part.text.isascii() else b"".join(map(string, folded_text(part.text)))
+    return b"".join((prefix, _PLACE.pack(part.seq, ts), ts_estimated, body, folded))
 
 
 def call_row(prefix: bytes, part: Part, ts: int) -> bytes:

@@ -1,6 +1,7 @@
 """What a worker is given for each source, what it finds in the house, and what it hands back."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from memhouse_engine.base.grouping import groups
@@ -8,7 +9,7 @@ from memhouse_engine.house import archive
 from memhouse_engine.house.archive import Archived
 from memhouse_engine.house.house import House
 from memhouse_engine.house.rows import SessionRow, session_rows
-from memhouse_engine.ingest import blocks
+from memhouse_engine.ingest.blocks import Block
 from memhouse_engine.ship.checkpoints import Bookmark, Checkpoint
 from memhouse_engine.ship.stores import Found
 from memhouse_engine.ship.tally import Tally
@@ -38,12 +39,14 @@ class Outcome:
     families: set[str] = field(default_factory=set)
     """Those with a new or changed session."""
     masked: int = 0
+    to_link: set[str] = field(default_factory=set)
+    """The families in which relatives may have something new to take over from each other."""
 
 
 class Holdings:
     """What the house has of some jobs' sources, by ref, asked for all at once."""
 
-    def __init__(self, house: House, jobs: list[Job]) -> None:
+    def __init__(self, house: House, jobs: list[Job], forgotten: Mapping[str, Block]) -> None:
         refs = {job.found.plain_ref for job in jobs}
         refs |= {job.found.suffixed_ref for job in jobs if job.found.birth}
         self.rows: dict[str, list[SessionRow]] = defaultdict(list)
@@ -59,7 +62,7 @@ class Holdings:
                 self.archived[generation.source] = generation
         mending = any(job.mend for job in jobs)
         self.lost_units = archive.damaged_units(house, self.archived.values()) if mending else {}
-        self.forgotten = blocks.in_force(house).sessions
+        self.forgotten = forgotten
 
     def ref_for(self, found: Found) -> str:
         """Give a source's plain ref, or one with a suffix if another session goes by its id."""

@@ -117,13 +117,15 @@ class FamilySecrets:
 
     def _masked_sources(self, families: Collection[str]) -> dict[str, list[SessionRow]]:
         sources: dict[str, list[SessionRow]] = {family: [] for family in families}
-        where = "family IN {families:Array(String)} AND host = {host:String} AND batch = '' AND ref = source"
+        where = (
+            "masked > 0 AND family IN {families:Array(String)} AND host = {host:String} AND batch = ''"
+            " AND ref = source"
+        )
         for some in groups(families) if self._masker.enabled else ():
             for row in session_rows(
                 self._house, where, {"families": some, "host": self._house.settings.host}
             ):
-                if row.masked:
-                    sources[row.family].append(row)
+                sources[row.family].append(row)
         return sources
 
     def _read(self, row: SessionRow) -> Values:

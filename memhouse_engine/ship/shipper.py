@@ -1,7 +1,7 @@
 """A pass: list the stores, ship what changed, and only then move the checkpoints."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
@@ -11,6 +11,7 @@ from memhouse_engine import __version__
 from memhouse_engine.base import faults
 from memhouse_engine.base.problems import Problem
 from memhouse_engine.base.roles import SHIPPING, pass_role
+from memhouse_engine.ingest import lineage
 from memhouse_engine.ingest.failures import quota_explained
 from memhouse_engine.ingest.mask import Masker
 from memhouse_engine.settings import Settings
@@ -27,7 +28,8 @@ from memhouse_engine.ship.worker import Load
 
 HOSTS = "host:"
 FIRST_BATCH_BYTES = 4 << 20
-BATCH_BYTES = 40 << 20
+BATCH_BYTES = 64 << 20
+LAST_BATCH_BYTES = 12 << 20
 BATCH_SOURCES = 500
 PARALLEL_BYTES = 32 << 20
 HOST_REPORT_SECONDS = 60
@@ -67,6 +69,7 @@ class _Pass:
     report: Report
     families: set[str] = field(default_factory=set)
     """Those with a new or changed session."""
+    to_link: set[str] = field(default_factory=set)
 
 
 class Shipper:
@@ -136,6 +139,7 @@ class Shipper:
                 wanted = set(only)
                 due = [found for found in due if found.plain_ref in wanted or found.suffixed_ref in wanted]
             self._ship(work, due, full=full)
+            lineage.link(work.to.house)  # All of them, since the last pass may have been killed before this.
             self.drift.probe(self.listings, checkpoints.memos)
             checkpoints.save_memos()
             if only is None:
@@ -158,6 +162,8 @@ class Shipper:
             if due := [found for found in candidates if self._is_due(work, found, now)]:
                 work.to.blocks.honour_at_start()
                 self._ship(work, due)
+            if work.to_link:
+                lineage.link(work.to.house, work.to_link)
         return work.report
 
     def sweep_locally(self) -> bool:
@@ -329,6 +335,7 @@ class Shipper:
             if outcome.families:
                 self.state.last_write = self.clock()
             work.families |= outcome.families
+            work.to_link |= outcome.to_link
             work.report.masked += outcome.masked
 
     def _show_progress(self) -> None:
@@ -337,8 +344,13 @@ class Shipper:
         self.on_progress(self.state)
 
 
-def _loads(due: Iterable[Found]) -> Iterator[list[Found]]:
-    """Split sources into loads, small at first so that the newest sessions can be searched at once."""
+def _loads(due: list[Found]) -> Iterator[list[Found]]:
+    """Split sources into loads.
+
+    They are small at first, so that the newest sessions can be searched at once, and again at the end, so
+    that no worker is left to finish alone.
+    """
+    left = sum(found.size for found in due)
     load: list[Found] = []
     size = 0
     limit = FIRST_BATCH_BYTES
@@ -347,9 +359,10 @@ def _loads(due: Iterable[Found]) -> Iterator[list[Found]]:
         size += found.size
         if size >= limit or len(load) == BATCH_SOURCES:
             yield load
+            left -= size
             load = []
             size = 0
-            limit = min(limit * 3, BATCH_BYTES)
+            limit = min(limit * 4, BATCH_BYTES, max(left // (pool.WORKERS + 1), LAST_BATCH_BYTES))
     if load:
         yield load
 

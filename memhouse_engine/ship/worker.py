@@ -18,7 +18,6 @@ from memhouse_engine.house import archive
 from memhouse_engine.house.archive import Archived, Entry, Manifest
 from memhouse_engine.house.house import House
 from memhouse_engine.house.rows import SessionRow, session_rows
-from memhouse_engine.ingest import lineage
 from memhouse_engine.ingest.activity.rebuild import roll_back
 from memhouse_engine.ingest.derive import SourceWriter, Stamp
 from memhouse_engine.ingest.failures import source_problem, stops_the_work
@@ -81,12 +80,11 @@ class Load:
 
     def ship(self) -> list[Outcome]:
         """Nothing is done until this returns: only then are the rows known to be stored."""
-        self.holdings = Holdings(self.house, self.jobs)
-        self.disk = Disk()
         self.masker = self.masker.current(self.house)
+        self.holdings = Holdings(self.house, self.jobs, self.masker.forgotten.blocks)
+        self.disk = Disk()
         rows = [row for copies in self.holdings.rows.values() for row in copies]
-        held = {row.family for row in rows}
-        self.secrets = FamilySecrets(self.house, self.masker, held)
+        self.secrets = FamilySecrets(self.house, self.masker, {row.family for row in rows})
         with Sink(self.house) as self.sink:
             if len(self.jobs) >= PREFETCH_JOBS:
                 self.sink.held.prefetch(rows)
@@ -94,9 +92,6 @@ class Load:
             outcomes = [_Shipment(self, job).run() for job in self.jobs]
             self.sink.flush()
         self.secrets.erase_earlier_mentions()
-        # Those that are held already count too, in case a pass was killed just here.
-        if families := held.union(*(outcome.families for outcome in outcomes)):
-            lineage.link(self.house, families)
         return outcomes
 
 
@@ -269,6 +264,8 @@ class _Shipment:
                 continue
             if not (old and _reads_the_same(old, row)):
                 outcome.families.add(row.family)
+            if not (old and _has_the_same_lineage(old, row)):
+                outcome.to_link.add(row.family)
             outcome.masked += max(row.masked - old.masked, 0) if old else row.masked
             changed.append(row)
         self.load.sink.add_sessions(changed)
@@ -354,6 +351,13 @@ def _resumable(bookmark: Bookmark | None) -> Progress | None:
     # A stream with no mark is read whole, so what it skips is counted afresh.
     progress.skipped = [skipped for skipped in progress.skipped if skipped.stream in bookmark.marks]
     return progress
+
+
+def _has_the_same_lineage(old: SessionRow, new: SessionRow) -> bool:
+    """A session's first response may show it to be a fork, and a rewrite may change that response."""
+    names = ("segments", "forked_from", "entered", "folders", "ancestors")
+    has_first_response = bool(new.responses and not old.responses)
+    return not has_first_response and all(getattr(old, name) == getattr(new, name) for name in names)
 
 
 def _reads_the_same(old: SessionRow, new: SessionRow) -> bool:

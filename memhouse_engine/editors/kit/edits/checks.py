@@ -1,7 +1,8 @@
 """Which commands test, lint or build, and what their output says of the result."""
 
 import re
-from typing import Literal
+from functools import cache
+from typing import Any, Literal
 
 CheckKind = Literal["test", "lint", "build"]
 Outcome = Literal["passed", "failed", "unknown"]
@@ -48,24 +49,21 @@ SCRIPT = re.compile(
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _TASK_LABEL = r"^(?:\[[^\]\n]+\] +)?"
-_FAILED_SUMMARY = re.compile(
-    r"(?<![\w.])[1-9]\d* (?:failed|failing|failures?|fail\b|issues?:)|\b(?:Failed|Failures): +[1-9]"
+_FAILED_SUMMARY = (
+    r"(?:^|[^\w.])[1-9]\d* (?:failed|failing|failures?|fail\b|issues?:)|\b(?:Failed|Failures): +[1-9]"
     rf"|test result: FAILED|{_TASK_LABEL}(?:--- )?FAIL(?:ED)?\b|BUILD FAIL|^# fail [1-9]|ERROR task failed"
-    r"|make(?:\[\d+\])?: \*\*\*|ELIFECYCLE|\.\.\.Failed$",
-    re.MULTILINE,
+    r"|make(?:\[\d+\])?: \*\*\*|ELIFECYCLE|\.\.\.Failed$"
 )
-_FAILED = re.compile(
+_FAILED = (
     rf"{_TASK_LABEL}(?:error(?:\[\w+\])?:|panic:|Traceback \(|npm (?:ERR!|error))|\berror (?:TS|CS)\d+"
-    r"|: (?:fatal )?error\b|\.go:\d+:\d+: |(?<![\w.])[1-9]\d* errors?\b|Failed to compile|script failed"
-    r"|hook (?:failed|exited)|^Would reformat|Code style issues found|^Diff in ",
-    re.MULTILINE,
+    r"|: (?:fatal )?error\b|\.go:\d+:\d+: |(?:^|[^\w.])[1-9]\d* errors?\b|Failed to compile|script failed"
+    r"|hook (?:failed|exited)|^Would reformat|Code style issues found|^Diff in "
 )
-_PASSED = re.compile(
-    rf"\b[1-9]\d* (?:passed|passing|pass\b)|{_TASK_LABEL}(?:ok\s+\S|PASS\b|OK\b)|test result: ok"
+_PASSED = (
+    rf"\b[1-9]\d* (?:passed|passing|pass\b)|{_TASK_LABEL}(?:ok[ \t]+\S|PASS\b|OK\b)|test result: ok"
     r"|\b0 (?:issues|errors?|failures)\b|All checks passed|Success: no issues|Finished .{0,60} target\(s\)"
     r"|BUILD SUCCE|Build (?:succeeded|success|complete)|\bbuilt in \d|Compiled (?:\w+ )?successfully"
-    r"|\[SUCCESS\]|\.\.\.Passed$|^Passed!|^# fail 0|All matched files use|[Aa]ll tests passed",
-    re.MULTILINE,
+    r"|\[SUCCESS\]|\.\.\.Passed$|^Passed!|^# fail 0|All matched files use|[Aa]ll tests passed"
 )
 _SCANNED = 2500
 """Characters at each end of the output in which a result is looked for."""
@@ -123,23 +121,34 @@ def _kind_of_name(name: str) -> CheckKind | None:
 def reported(output: str) -> Outcome:
     """What test runners, linters and compilers say in their own words."""
     text = _ends(output)
-    if _FAILED_SUMMARY.search(text):
+    if _last_line(_FAILED_SUMMARY, text):
         return "failed"
     # Tests that pass may print errors, so whichever is said last counts.
-    for line in reversed(text.split("\n")):
-        if _FAILED.search(line):
-            return "failed"
-        if _PASSED.search(line):
-            return "passed"
-    return "unknown"
+    failure = _last_line(_FAILED, text)
+    if _last_line(_PASSED, text) > failure:
+        return "passed"
+    return "failed" if failure else "unknown"
 
 
 def ends_in_failure(output: str) -> bool:
     """Whether the last lines sum up failed tests. Not every editor records an exit status."""
-    return bool(_FAILED_SUMMARY.search("\n".join(_ends(output[-400:]).strip().split("\n")[-2:])))
+    return bool(_last_line(_FAILED_SUMMARY, b"\n".join(_ends(output[-400:]).strip().split(b"\n")[-2:])))
 
 
-def _ends(output: str) -> str:
+def _last_line(pattern: str, text: bytes) -> int:
+    """Give the number of the last line that matches, or 0."""
+    ends = [match.end() for match in _compiled(pattern).finditer(text)]
+    return text.count(b"\n", 0, ends[-1]) + 1 if ends else 0
+
+
+@cache
+def _compiled(pattern: str) -> Any:
+    import re2  # On so many alternatives it is ten times as quick as `re`.
+
+    return re2.compile(f"(?m){pattern}".encode())
+
+
+def _ends(output: str) -> bytes:
     if len(output) > 2 * _SCANNED:
         output = f"{output[:_SCANNED]}\n{output[-_SCANNED:]}"
-    return _COLOUR.sub("", output).replace("\r", "")
+    return _COLOUR.sub("", output).replace("\r", "").encode(errors="replace")
