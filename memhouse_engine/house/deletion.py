@@ -13,6 +13,8 @@ from memhouse_engine.house.house import House
 from memhouse_engine.house.keys import Key, Keys, any_of, in_statements
 from memhouse_engine.house.table import Table
 
+MAX_QUEUED = 100
+
 
 def erasable_tables(house: House) -> list[Table]:
     """List the tables that hold rows of sessions, the sessions' own first."""
@@ -49,13 +51,15 @@ def delete(house: House, table: Table, columns: Sequence[str], keys: Iterable[Ke
 
     The keys stay in the server's list of mutations, so they must hold no secret.
     """
-    for some in in_statements(columns, keys):
-        _delete(house, table, [some])
+    # Deletions that are queued together rewrite each file once, and they end in order.
+    for statements in groups(in_statements(columns, keys), MAX_QUEUED):
+        for some in statements:
+            _delete(house, table, [some], wait=some is statements[-1])
 
 
-def _delete(house: House, table: Table, alternatives: Sequence[Keys]) -> None:
+def _delete(house: House, table: Table, alternatives: Sequence[Keys], *, wait: bool = True) -> None:
     try:
-        hidden_rows.delete_where(house.client, house.table(table), any_of(table, alternatives))
+        hidden_rows.delete_where(house.client, house.table(table), any_of(table, alternatives), wait=wait)
     except AccessDenied:
         if table.append_only:
             raise

@@ -71,9 +71,11 @@ def carry_out(administrator: Client, database: str, member: str) -> int:
     return done
 
 
-def delete_where(client: Client, table: str, condition: str) -> None:
+def delete_where(client: Client, table: str, condition: str, *, wait: bool = True) -> None:
     """Rewrite the files that hold these rows. `DELETE FROM` would leave them on the disk."""
-    client.command(f"ALTER TABLE {table} DELETE WHERE {condition}", settings={"mutations_sync": 2})
+    client.command(
+        f"ALTER TABLE {table} DELETE WHERE {condition}", settings={"mutations_sync": 2 if wait else 0}
+    )
 
 
 def _requests(ledger: Ledger) -> Iterator[tuple[str, Table, Deletion]]:

@@ -13,10 +13,6 @@ from memhouse_engine.house.table import Table
 from memhouse_engine.imports.batches import Batch, named, sole_writer
 from memhouse_engine.imports.export import OnProgress, quiet
 
-# Progress is reported after this many.
-SEGMENTS_PER_BATCH = 5000
-UNITS_PER_BATCH = 800
-
 
 class Undo(msgspec.Struct):
     batch: str
@@ -68,29 +64,26 @@ def _plan(house: House, id: str) -> Undo:
 def _sweep(house: House, batch: Batch, on_progress: OnProgress) -> None:
     """Delete the rows and archived bytes of the batch's conversations that no other copy uses."""
     sql = f"SELECT DISTINCT source FROM {house.table(schema.SOURCES)} WHERE batch = {{id:String}}"
-    sources = sorted(batch.unfinished.union(house.client.column(str, sql, {"id": batch.id})))
-    for table in (table for table in schema.TABLES if table.ends):
-        segments = [
-            segment for some in groups(sources) for segment in _unused_segments(house, table, batch, some)
+    sources = batch.unfinished.union(house.client.column(str, sql, {"id": batch.id}))
+    tables = [table for table in schema.TABLES if table.ends]
+    for done, table in enumerate(tables):
+        on_progress(done, len(tables) + 1, "removing rows")
+        unused = [
+            (segment,) for segment, family in _unused_segments(house, table, batch) if family in sources
         ]
-        for done, some_segments in enumerate(groups(segments, SEGMENTS_PER_BATCH)):
-            on_progress(done * SEGMENTS_PER_BATCH, len(segments), "removing rows")
-            deletion.delete(house, table, ["segment"], [(segment,) for segment in some_segments])
-    units = [unit for some in groups(sources) for unit in _unused_units(house, batch, some)]
-    for done, some_units in enumerate(groups(units, UNITS_PER_BATCH)):
-        on_progress(done * UNITS_PER_BATCH, len(units), "removing archived copies")
-        deletion.delete(house, schema.UNITS, ["source", "hash"], some_units)
+        deletion.delete(house, table, ["segment"], unused)
+    on_progress(len(tables), len(tables) + 1, "removing archived copies")
+    units = [unit for some in groups(sorted(sources)) for unit in _unused_units(house, batch, some)]
+    deletion.delete(house, schema.UNITS, ["source", "hash"], units)
 
 
-def _unused_segments(house: House, table: Table, batch: Batch, sources: list[str]) -> list[int]:
+def _unused_segments(house: House, table: Table, batch: Batch) -> list[tuple[int, str]]:
     """Only those of the batch's hosts: a shipper's rows also arrive before the session row that uses them."""
     sql = (
-        f"SELECT DISTINCT segment FROM {house.table(table)}"
-        " WHERE host IN {hosts:Array(String)} AND family IN {sources:Array(String)} AND segment NOT IN"
-        f" (SELECT arrayJoin(segments) FROM {house.table(schema.SESSIONS)}"
-        " WHERE family IN {sources:Array(String)})"
+        f"SELECT DISTINCT segment, family FROM {house.table(table)} WHERE host IN {{hosts:Array(String)}}"
+        f" AND segment NOT IN (SELECT arrayJoin(segments) FROM {house.table(schema.SESSIONS)})"
     )
-    return house.client.column(int, sql, {"hosts": list(batch.hosts), "sources": sources})
+    return house.client.rows(tuple[int, str], sql, {"hosts": list(batch.hosts)})
 
 
 def _unused_units(house: House, batch: Batch, sources: list[str]) -> list[tuple[str, str]]:
