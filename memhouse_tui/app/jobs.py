@@ -96,6 +96,5 @@ class WaitNotifier(logging.Handler):
         self._app = owner.app
 
     def emit(self, record: logging.LogRecord) -> None:
-        if getattr(record, "is_progress", False):
-            self._app.call_later(self._app.clear_notifications)
-        self._app.call_later(self._app.notify, record.getMessage(), severity="warning")
+        severity = "information" if getattr(record, "is_progress", False) else "warning"
+        self._app.call_later(self._app.notify, record.getMessage(), severity=severity)
