@@ -34,6 +34,8 @@ class Preview(msgspec.Struct):
     receive: int
     projects: dict[str, int]
     """Those to send, by project, the largest first."""
+    kept_back: int
+    """The other sessions of those projects, which are outside the scope."""
     erase_here: int
     erase_there: int
     withdraw: int
@@ -66,6 +68,7 @@ class Exchange:
             send=len(sending),
             receive=len({item.family for item in _of_kind("copy", self._pull)}),
             projects=dict(projects.most_common()),
+            kept_back=sum(inventory.projects[family] in projects for family in inventory.unchosen_families()),
             erase_here=sum(map(inventory.reaches, arriving & inventory.projects.keys())),
             erase_there=len(leaving & {item.family for item in _of_kind("copy", self._theirs)}),
             withdraw=len({item.family for item in inventory.withdrawable()}),

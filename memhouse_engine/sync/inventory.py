@@ -129,6 +129,9 @@ class Inventory:
         exchanged = self.ledger.exchanged
         return [item for item in self.offered() if item.version > exchanged.get(item.key, ABSENT)]
 
+    def unchosen_families(self) -> set[str]:
+        return {self.items[key].family for key in self._unchosen}
+
     def withdrawable(self) -> list[Item]:
         """List the copies that were sent and are no longer chosen. A damaged house may yet need them back."""
         return [] if self.house.damaged else [self.items[key] for key in self._unchosen & self.ledger.sent]

@@ -5,23 +5,15 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from types import GenericAlias
-from typing import Any, get_type_hints
 
 from memhouse_engine.base.faults import explained
 from memhouse_engine.errors import MemhouseError
 from memhouse_engine.settings import Settings
 from memhouse_engine.sync import machines, registry, validation, wire
 from memhouse_engine.sync.house_peer import OwnHouse
-from memhouse_engine.sync.peer import Peer, Summary
+from memhouse_engine.sync.peer import Summary
 from memhouse_engine.sync.registry import KnownPeer, Policy
 from memhouse_engine.sync.wire import Channel, LinkLost, Reply, Request
-
-_PARAMETERS = {
-    name: tuple(kind for parameter, kind in get_type_hints(method).items() if parameter != "return")
-    for name, method in vars(Peer).items()
-    if not name.startswith("_")
-}
 
 
 class _Visit:
@@ -34,10 +26,9 @@ class _Visit:
     def answer(self, request: Request) -> object:
         if request.method == "summary":
             return self._summary(*wire.decoded(request.arguments, tuple[str]))
-        if not self._side or request.method not in _PARAMETERS:
+        if not self._side or request.method not in wire.METHODS:
             raise MemhouseError("The other side made a request that is not part of a sync.")
-        kinds: Any = GenericAlias(tuple, _PARAMETERS[request.method])
-        arguments = wire.decoded(request.arguments, kinds)
+        arguments = wire.decoded(request.arguments, wire.METHODS[request.method].arguments)
         home = self.settings.home
         if request.method != "listing" and not self._caller.file(home).exists():
             registry.save(home, self._caller)  # It has gone past the preview.

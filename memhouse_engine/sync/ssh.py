@@ -6,10 +6,11 @@ import subprocess
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from types import NoneType
-from typing import IO, NoReturn, Self, TypeVar
+from typing import IO, Any, NoReturn, Self, TypeVar
 
 from memhouse_engine import __version__
 from memhouse_engine.base.locks import waiting
@@ -18,15 +19,7 @@ from memhouse_engine.errors import MemhouseError, UsageError
 from memhouse_engine.settings import PREFIX, Settings
 from memhouse_engine.sync import wire
 from memhouse_engine.sync.peer import (
-    History,
-    Item,
-    Key,
-    PackedUnit,
-    Receipt,
-    Records,
     Summary,
-    UnitName,
-    Want,
 )
 from memhouse_engine.sync.registry import KnownPeer
 from memhouse_engine.sync.wire import Channel, LinkLost, Reply, Request
@@ -137,38 +130,10 @@ class SshPeer:
     def summary(self) -> Summary:
         return self._call(Summary, "summary", self._own_host)
 
-    def listing(self, buckets: list[int]) -> list[Item]:
-        return self._call(list[Item], "listing", buckets)
-
-    def records(self, keys: list[Key]) -> Records:
-        return self._call(Records, "records", keys)
-
-    def take_records(self, records: Records) -> Receipt:
-        return self._call(Receipt, "take_records", records)
-
-    def withdraw(self, copies: list[Item]) -> Receipt:
-        return self._call(Receipt, "withdraw", copies)
-
-    def wants(self, copies: list[Item]) -> list[Want]:
-        return self._call(list[Want], "wants", copies)
-
-    def histories(self, wants: list[Want]) -> list[History]:
-        return self._call(list[History], "histories", wants)
-
-    def missing_units(self, histories: list[History]) -> list[UnitName]:
-        return self._call(list[UnitName], "missing_units", histories)
-
-    def units(self, names: list[UnitName]) -> list[PackedUnit]:
-        return self._call(list[PackedUnit], "units", names)
-
-    def take_units(self, units: list[PackedUnit]) -> None:
-        self._call(NoneType, "take_units", units)
-
-    def commit(self) -> Receipt:
-        return self._call(Receipt, "commit")
-
-    def finish(self, failed: set[Key]) -> None:
-        self._call(NoneType, "finish", failed)
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        if method not in wire.METHODS:
+            raise AttributeError(method)
+        return partial(self._call, wire.METHODS[method].result, method)
 
     def _call(self, kind: type[T], method: str, *arguments: object) -> T:
         self.round_trips += 1
@@ -236,7 +201,7 @@ class SshPeer:
     def _last_words(self) -> str:
         self._errors.seek(max(self._errors.seek(0, 2) - 2000, 0))
         lines = self._errors.read().decode(errors="replace").strip().splitlines()
-        return one_line(" ".join(lines[-2:]), 400)
+        return one_line(" ".join(f"{line.rstrip('. ')}." for line in lines[-2:]), 400)
 
     def _extend_deadline(self) -> None:
         self._deadline = time.monotonic() + SILENCE_SECONDS

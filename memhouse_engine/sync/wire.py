@@ -4,7 +4,8 @@ import re
 import struct
 import threading
 from collections.abc import Callable
-from typing import IO, Any, TypeVar
+from types import GenericAlias
+from typing import IO, Any, NamedTuple, TypeVar, get_type_hints
 
 import msgspec
 from xxhash import xxh3_64_intdigest
@@ -12,6 +13,7 @@ from xxhash import xxh3_64_intdigest
 from memhouse_engine import __version__
 from memhouse_engine.base.compression import zstd
 from memhouse_engine.errors import MemhouseError
+from memhouse_engine.sync.peer import Peer
 
 T = TypeVar("T")
 
@@ -41,6 +43,21 @@ class Reply(msgspec.Struct, array_like=True):
     result: msgspec.Raw
     error: tuple[str, str] | None = None
     """The cause and the remedy."""
+
+
+class Method(NamedTuple):
+    arguments: Any
+    """The type of their tuple."""
+    result: Any
+
+
+def _method(function: Callable[..., object]) -> Method:
+    hints = get_type_hints(function)
+    result = hints.pop("return")
+    return Method(GenericAlias(tuple, tuple(hints.values())), result)
+
+
+METHODS = {name: _method(function) for name, function in vars(Peer).items() if not name.startswith("_")}
 
 
 def raw(value: object) -> msgspec.Raw:

@@ -124,6 +124,8 @@ def _preview_lines(peer: "KnownPeer", preview: "Preview") -> Iterator[str]:
     if projects:
         more = f" and {len(projects) - SHOWN_PROJECTS:,} more" if len(projects) > SHOWN_PROJECTS else ""
         yield f"  {one_line(', '.join(projects[:SHOWN_PROJECTS]), 1000)}{more}"
+    if preview.kept_back:
+        yield f"  Not sent of these: {preview.kept_back:,}, outside the scope or with work elsewhere too."
     yield f"From {peer.name}: {plural(preview.receive, 'session')}."
     if preview.erase_here:
         yield f"To erase here, as forgotten there: {plural(preview.erase_here, 'session')}."

@@ -76,7 +76,8 @@ def test_only_sends_the_pinned_repository_and_no_session_that_left_it(laptop, bo
     say(laptop, "private", "Dear diary", cwd=diary)
     say(laptop, "strayed", "Checkout again", cwd=shop)
     say(laptop, "strayed", "Dear diary", cwd=diary)
-    assert sync(laptop, "box", "--only", "project=shop", "--yes")["sent"] == 1
+    first = laptop.cli("sync", "box", "--only", "project=shop", "--yes", "--json")
+    assert first.json["sent"] == 1 and "Not sent of these: 1," in first.err
 
     say(
         laptop,

@@ -18,6 +18,7 @@ from memhouse_engine.house.rows import SessionRow, session_rows
 from memhouse_engine.imports.copies import emptied
 from memhouse_engine.imports.readers import archived_reader
 from memhouse_engine.ingest import enforcement
+from memhouse_engine.ingest.activity.rebuild import roll_back
 from memhouse_engine.ingest.blocks import REDACTED
 from memhouse_engine.ingest.derive import SourceWriter
 from memhouse_engine.ingest.failures import source_problem
@@ -114,6 +115,7 @@ class Derivation:
     def _run_group(self, copies: list[Copy]) -> list[Copy]:
         """Return those that have to wait for their parents."""
         self._sink.held.prefetch(row for copy in copies if copy.manifests for row in copy.held)
+        roll_back(self._sink, (row for copy in copies for row in copy.held))
         newest = (generation for copy in copies for generation in copy.arriving[-1:])
         self._units = archive.read_small_sources(self.house, newest, SMALL_SOURCE_BYTES)
         return [copy for copy in copies if not self._attempt(copy)]
