@@ -10,7 +10,16 @@ from memhouse_engine.base.text import one_line, plural
 from memhouse_engine.errors import MemhouseError
 
 ProblemKind = Literal[
-    "unreadable", "busy", "encrypted", "malformed", "unknown", "too_large", "vanished", "drift", "bug"
+    "unreadable",
+    "busy",
+    "empty",
+    "encrypted",
+    "malformed",
+    "unknown",
+    "too_large",
+    "vanished",
+    "drift",
+    "bug",
 ]
 """A `bug` is ours, and `drift` is an editor's change of format. Every other kind is about the store."""
 Severity = Literal["failed", "skipped", "note"]
@@ -37,8 +46,9 @@ class Problem(msgspec.Struct, frozen=True):
     def severity(self) -> Severity:
         if self.failed:
             return "failed"
-        # A busy store is read later, and nobody can bring back what its editor has removed.
-        return "note" if self.kind == "busy" or (self.kind == "vanished" and not self.remedy) else "skipped"
+        # A busy or empty source is read later, and nobody can bring back what its editor has removed.
+        is_harmless = self.kind in ("busy", "empty") or (self.kind == "vanished" and not self.remedy)
+        return "note" if is_harmless else "skipped"
 
     @property
     def location(self) -> str:

@@ -85,9 +85,12 @@ class Custom(Editor):
             yield Source(path.stem, (store.file(path, log=True),))
 
     def derive(self, capture: Capture) -> None:
-        capture.state(_State)
         for name in capture.streams:
             capture.each(capture.records(name), partial(_take, capture))
+        if any(facts.parts or facts.responses for facts in capture.progress.sessions.values()):
+            capture.state(_State)
+        elif not capture.progress.skipped:
+            capture.skip("empty", "No line has a message, a call or usage yet.")
 
 
 def _take(capture: Capture, record: dict[str, Any]) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from operator import sub
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,11 @@ import msgspec
 from memhouse_engine.editors.kit.anthropic import add_blocks, flatten
 from memhouse_engine.editors.kit.capture import Capture
 from memhouse_engine.editors.kit.editor import Command, Editor
+from memhouse_engine.editors.kit.running_totals import add_growth
 from memhouse_engine.editors.kit.source import Source
 from memhouse_engine.editors.kit.spill import TEMPORARY, spilled, temporary_files
 from memhouse_engine.editors.kit.store import Machine, Store
-from memhouse_engine.editors.kit.values import dig, plain
+from memhouse_engine.editors.kit.values import count, dig, plain
 
 MENTIONED_FILE = re.compile(r"Contents of (?:/|~|[A-Za-z]:[\\/])")
 SPILL = re.compile(r"\nFull command output saved to: .*[\\/](droid-terminal-\w+)[\\/]([\w-]+\.log) \(.*\)")
@@ -23,7 +25,7 @@ COUNTS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheCreationTokens
 
 
 class State(msgspec.Struct):
-    totals: list[int] = []
+    totals: list[int] = msgspec.field(default_factory=lambda: [0] * len(COUNTS))
     last_copied: str = ""
     """The id of the last message that a fork repeats, until it has come."""
 
@@ -54,19 +56,11 @@ class Droid(Editor):
         for settings in map(capture.sidecar, sidecars):
             session.model(settings.get("model"))
             session.facts.automated = {"name": "exec"} in (settings.get("tags") or ())
-            totals = [(settings.get("tokenUsage") or {}).get(count) or 0 for count in COUNTS]
-            if any(totals) and totals != state.totals and session.facts.parts:
-                # Under one response id, each new total takes the place of the last.
-                state.totals = fresh, output, read, written = totals
-                session.usage(
-                    capture.id,
-                    settings.get("model"),
-                    session.facts.started,
-                    input=fresh,
-                    output=output,
-                    cache_read=read,
-                    cache_write=written,
-                )
+            totals = [count(dig(settings, "tokenUsage", name)) or 0 for name in COUNTS]
+            if session.facts.parts:
+                totals = list(map(max, totals, state.totals))
+                add_growth(session, settings.get("model"), list(map(sub, totals, state.totals)))
+                state.totals = totals
 
 
 def _line(capture: Capture, state: State, line: dict[str, Any]) -> None:

@@ -23,6 +23,8 @@ _TEXT_KEYS = {
     "system_error": ("name", "text"),
     "computer_output": ("state",),
 }
+_SHOWN = (("targeted_reply",), ("image_gen_title",), ("async_task_title",), ("canvas", "title"))
+"""Where the metadata has the passage replied to, and the title of a picture, a task or a canvas."""
 _CONTEXT = "Context that ChatGPT added, such as custom instructions or its memory."
 _LEFT_OUT = {
     "reasoning_recap": "A note of how long the thinking took.",
@@ -119,7 +121,6 @@ class _Thread:
             (session.reply if role == "assistant" and kind != "system_error" else session.notice)(text, at)
         for file in dig(message, "metadata", "attachments") or ():
             session.notice(placeholder(f"attachment: {plain(dig(file, 'name'))}"), at)
-        session.notice(plain(dig(message, "metadata", "targeted_reply")), at)  # The passage replied to.
         self._add_shown(message)
         if session.facts.parts == before:
             self.capture.skip("unknown", "An empty block.")
@@ -146,6 +147,8 @@ class _Thread:
             self.session.reply(_text(report), report.get("create_time") or at)
         else:
             self.session.notice(plain(state), at)
+        for path in _SHOWN:
+            self.session.notice(plain(dig(message, "metadata", *path)), at)
         self.session.notice(_sources(report or message), at)
 
 
@@ -173,8 +176,17 @@ def _piece(part: Any) -> Any:
 
 
 def _unmarked(marker: re.Match[str]) -> str:
-    """An entity's marker is the only place where its name is said. A citation's says nothing."""
-    return plain(dig(maybe_json(marker[2]), 1)) if marker[1] == "entity" else ""
+    """A marker is the only place for a name, a link's words or a formula. A citation's says nothing."""
+    fields = maybe_json(marker[2] or "")
+    match marker[1]:
+        case "entity" | "product" | "product_entity":
+            return plain(dig(fields, 1))
+        case "url" | "video" | "navlist":
+            label, _, target = (marker[2] or "").partition("\ue202")
+            return f"[{label}]({target})" if target.startswith("http") else label
+        case "genui" if isinstance(fields, dict):
+            return "\n".join(plain(dig(widget, "content")) for widget in fields.values())
+    return ""
 
 
 def _found(message: Record) -> str:
@@ -193,7 +205,8 @@ def _sources(message: Record) -> str:
     metadata = message.get("metadata")
     cited = [dig(citation, "metadata") for citation in dig(metadata, "citations") or ()]
     for reference in dig(metadata, "content_references") or ():
-        cited += [reference, *(dig(reference, "items") or ()), *(dig(reference, "sources") or ())]
+        cited += [reference, dig(reference, "item")]
+        cited += (each for key in ("items", "sources", "products") for each in dig(reference, key) or ())
     lines = (" ".join(filter(None, (plain(dig(each, key)) for key in ("title", "url")))) for each in cited)
     sources = "\n".join(dict.fromkeys(filter(None, lines)))
     return sources and f"Sources:\n{sources}"

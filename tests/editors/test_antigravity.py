@@ -1,5 +1,7 @@
 from base64 import b64encode
 
+import pytest
+
 from memhouse_engine.editors.kit import protobuf
 from memhouse_engine.usage.list_prices import list_price
 from tests.fixtures import antigravity
@@ -76,9 +78,10 @@ def test_protobuf_keeps_text_readable_even_among_unknown_bytes():
     assert list(protobuf.decode(data[:-1], {})) == ["bytes"]
 
 
-def test_an_alias_is_named_and_priced_by_its_label(tmp_path):
+@pytest.mark.parametrize("alias", ["gemini-pro-default", "gemini-3-pro-a"])
+def test_an_alias_is_named_and_priced_by_its_label(tmp_path, alias):
     antigravity.build(tmp_path)
-    generation = {1: {19: "gemini-pro-default", 21: "Gemini 3.1 Pro (High)"}, 2: b"\x01"}
+    generation = {1: {19: alias, 21: "Gemini 3.1 Pro (High)"}, 2: b"\x01"}
     database = antigravity.root(tmp_path) / f"conversations/{SECOND}.db"
     write_sqlite(database, "", gen_metadata=[{"idx": 0, "data": encode(generation)}])
     [usage] = read_home("antigravity", tmp_path).sessions[SECOND].usages

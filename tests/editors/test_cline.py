@@ -5,6 +5,7 @@ import json
 import pytest
 
 from memhouse_engine.editors import editor
+from memhouse_engine.editors.kit.edits.arguments import effects_of
 from memhouse_engine.editors.kit.store import Machine
 from tests.fixtures import roo_code
 from tests.fixtures.cline import (
@@ -321,3 +322,15 @@ def test_a_long_commands_output_is_read_from_its_file(tmp_path):
 
     _, _, output = read_task(tmp_path, history, name="roo-code").said("task")[-1]
     assert output == "Command executed in '/src'. Exit code: 1\nOutput:\nhead\nmiddle\ntail"
+
+
+def test_a_task_whose_history_was_emptied_has_each_file_of_a_batch_of_edits(tmp_path):
+    diff = {"content": "<<<<<<< SEARCH\nold\n=======\nnew\n>>>>>>> REPLACE"}
+    batch = {"tool": "appliedDiff", "batchDiffs": [{"path": name, "diffs": [diff]} for name in ("a", "b")]}
+    task = tmp_path / roo_code.EXTENSION / "tasks/task"
+    write(task / "api_conversation_history.json", "")
+    write_json(task / "ui_messages.json", [{"ts": START, "ask": "tool", "text": json.dumps(batch)}])
+    call, _ = read_home("roo-code", tmp_path).sessions["task"].parts
+
+    changes = effects_of(call.tool, json.loads(call.arguments)).changes
+    assert [(each.path, each.diff) for each in changes] == [("a", ["-old", "+new"]), ("b", ["-old", "+new"])]

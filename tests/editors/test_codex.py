@@ -290,14 +290,28 @@ def test_a_goal_is_the_prompt_once(tmp_path, lines):
     assert (facts.prompt, facts.turns) == ("Make a < b pass", 1)
 
 
-def test_a_subagent_that_opens_with_its_parents_turn_pays_only_for_its_own(tmp_path):
+def test_xcodes_agent_is_a_store(tmp_path):
+    root = tmp_path / "Library/Developer/Xcode/CodingAssistant/codex"
+    write_jsonl(root / "sessions" / path(tmp_path).name, [meta(FIRST), user("Add a tab bar")])
+
+    assert texts(read_home("codex", tmp_path)) == ["Add a tab bar"]
+
+
+@pytest.mark.parametrize(
+    "origin",
+    [
+        {"source": {"subagent": {"thread_spawn": {"parent_thread_id": FIRST}}}},
+        {"source": {"subagent": "review"}, "parent_thread_id": FIRST},
+    ],
+)
+def test_a_subagent_that_opens_with_its_parents_turn_pays_only_for_its_own(tmp_path, origin):
     def spent(total, last, at):
         usage = [{"input_tokens": tokens, "output_tokens": tokens // 10} for tokens in (total, last)]
         return event("token_count", at=at, info={"total_token_usage": usage[0], "last_token_usage": usage[1]})
 
     inherited = [turn(at="10:00:01.000"), user("Start", at="10:00:01.000"), spent(1000, 1000, "10:00:02.000")]
     write_jsonl(path(tmp_path), [meta(FIRST), *inherited])
-    spawned = meta(HELPER, "10:00:03.000", source={"subagent": {"thread_spawn": {"parent_thread_id": FIRST}}})
+    spawned = meta(HELPER, "10:00:03.000", **origin)
     own = [user("Scout", at="10:00:03.000"), spent(1010, 10, "10:00:03.500")]
     write_jsonl(path(tmp_path, HELPER), [spawned, *inherited, *own])
     reading = read_home("codex", tmp_path)

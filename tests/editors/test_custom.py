@@ -50,3 +50,15 @@ def test_a_file_that_yields_no_record_is_reported_with_the_cause(instance, line_
     [problem] = instance.ship().problems
     assert problem.failed
     assert cause in problem.reason
+
+
+@pytest.mark.parametrize("text", ["", jsonl([line("session", title="Soon")])])
+def test_a_file_with_no_message_has_a_note_until_it_gains_one(instance, text):
+    file = write(instance.home / "sessions/run.jsonl", text)
+    instance.env["MEMHOUSE_CUSTOM_ROOTS"] = "~/sessions"
+    [problem] = instance.ship().problems
+    assert (problem.severity, problem.reason) == ("note", "No line has a message, a call or usage yet.")
+
+    write(file, text + jsonl([line("user", text="Hello")]))
+    report = instance.ship()
+    assert (report.sessions, report.problems) == (1, [])

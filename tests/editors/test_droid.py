@@ -55,7 +55,17 @@ def test_a_fork_repeats_its_origin_and_long_output_is_in_the_temporary_folder(tm
     assert (session.facts.forked_from, reading.skipped) == (FIRST, [])
 
 
-def test_a_total_that_grows_without_the_transcript_replaces_the_last(tmp_path):
+def test_a_total_is_shared_among_the_days_of_its_replies(tmp_path):
+    days = ("01", "04", "04")
+    replies = [message("assistant", "Done", timestamp=f"2026-03-{d}T10:00:0{n}Z") for n, d in enumerate(days)]
+    write_jsonl(path(tmp_path), [start(FIRST), *replies])
+    settings(tmp_path, 90)
+    first, later = read_home("droid", tmp_path).sessions[FIRST].usages
+
+    assert (first.output, later.output, (later.ts - first.ts) // 86_400_000) == (30, 60, 3)
+
+
+def test_a_total_that_grows_without_the_transcript_adds_the_growth(tmp_path):
     build(tmp_path)
     progress, rows = Progress(), []
     for log, output in ((path(tmp_path).read_bytes(), 40), (b"", 40), (b"", 90)):
@@ -66,4 +76,4 @@ def test_a_total_that_grows_without_the_transcript_replaces_the_last(tmp_path):
         editor("droid").derive(capture)
         progress, rows = capture.finish(), rows + capture.session().usages
 
-    assert [(row.response, row.output) for row in rows] == [(FIRST, 40), (FIRST, 90)]
+    assert [row.output for row in rows] == [40, 50]

@@ -53,10 +53,11 @@ def test_the_model_a_skills_prompt_and_other_agents_messages_are_read(tmp_path):
         message(25, {1: "claude-opus-5", 2: "Opus"}),
         message(24, {1: {1: "m1", 2: "child", 4: "Scouted", 5: "Two leaks"}}),
         message(26, {1: {1: "e1", 3: {1: "child", 2: 4, 8: {3: "Out of quota"}}}}),
+        message(17, {1: {1: {2: "Rename this"}}}),
     )
     reading = read_home("warp", tmp_path)
 
     texts = [text for _, _, text in reading.said(FIRST)]
-    assert texts == ["Review with the skill", "Scouted\nTwo leaks", "Out of quota"]
+    assert texts == ["Review with the skill", "Scouted\nTwo leaks", "Out of quota", "Rename this"]
     assert "claude-opus-5" in reading.sessions[FIRST].facts.models
     assert reading.skipped == []

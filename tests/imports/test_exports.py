@@ -107,6 +107,18 @@ def test_what_chatgpt_drew_from_metadata_is_found(tmp_path):
     ]
 
 
+def test_chatgpts_links_formulas_and_titles_are_kept(tmp_path):
+    link = "\ue200url\ue202the census\ue202https://o.org\ue201"
+    formula = '\ue200genui\ue202{"math_block_widget": {"content": "n^2"}}\ue201'
+    reply = node("1", "assistant", f"By {link}, {formula}", metadata={"image_gen_title": "Otter raft"})
+    ((_, capture),) = captures(unpacked(tmp_path, {"conversations.json": [gpt_chat("a", "Otters?", reply)]}))
+
+    assert [text for *_, text in said(capture.session())[1:]] == [
+        "By [the census](https://o.org), n^2",
+        "Otter raft",
+    ]
+
+
 def test_a_loop_of_parents_and_half_a_character_lose_no_words(tmp_path):
     looped = gpt_chat("a", "cut \ud83d here", "bravo", current_node=None)
     looped["mapping"]["1"]["parent"] = "2"

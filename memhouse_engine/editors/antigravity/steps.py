@@ -46,12 +46,6 @@ def _time(stamp: Any) -> int | None:
     return seconds * 1000 + (first(stamp, "2") or 0) // 1_000_000 if isinstance(seconds, int) else None
 
 
-def _model(row: dict[str, Any]) -> str:
-    """An alias with no version, such as `gemini-pro-default`, may be any model. Its label says which."""
-    is_alias = not re.search(r"-\d", row["model"] or "")
-    return plain((is_alias and row["label"]) or row["model"])
-
-
 class _Conversation:
     def __init__(self, capture: Capture) -> None:
         self.capture = capture
@@ -70,7 +64,8 @@ class _Conversation:
             )
         if "steps.jsonl" in capture.streams:
             for row in capture.records("models.jsonl"):
-                self.models |= dict.fromkeys(row["steps"], _model(row))
+                # The model's own name may be an alias: `gemini-3-flash-a` is Gemini 3.5 Flash.
+                self.models |= dict.fromkeys(row["steps"], plain(row["label"] or row["model"]))
             self.stored = {row["idx"]: row["step"] for row in capture.records("steps.jsonl")}
 
     def add(self, index: int) -> None:

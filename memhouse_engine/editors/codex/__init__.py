@@ -19,6 +19,7 @@ from memhouse_engine.editors.kit.store import Machine, Store
 from memhouse_engine.editors.kit.values import loads
 
 TITLE = "title.json"
+XCODE_AGENT = "Library/Developer/Xcode/CodingAssistant/codex"
 NAME = re.compile(r"rollout-(?:\d{4}-\d\d-\d\d(?:T\d\d-\d\d-\d\d)?-)?([^_.]+)(?:_([^.]+))?\.jsonl?(?:\.zst)?")
 
 
@@ -33,7 +34,9 @@ class Codex(Editor):
     start = StartCommand(("codex", "{prompt}"))
 
     def roots(self, machine: Machine) -> list[Path]:
-        return [root for root in (machine.path(self.variable), machine.home / ".codex") if root]
+        xcode = machine.home / XCODE_AGENT
+        roots = (machine.path(self.variable), machine.home / ".codex", xcode if xcode.is_dir() else None)
+        return [root for root in roots if root]
 
     def sources(self, store: Store) -> Iterator[Source]:
         # A revert starts a further file of the same thread, named with an id that sorts by time.

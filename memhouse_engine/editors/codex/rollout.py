@@ -196,7 +196,7 @@ class Rollout:
             state.copied_below = meta.subagent_history_start_ordinal
         elif meta.forked_from_id and not meta.history_base:
             state.replay_began = millis(ts)
-        elif spawn:
+        elif facts.parent:
             state.copied_before = millis(ts) or 0
 
     def ends_replay(self, line: Line, payload: Payload, began: int) -> bool:

@@ -23,6 +23,7 @@ _TOOLS = {
 """The model's name for each tool, by the screen's."""
 _EDITS = ("replace_in_file", "apply_diff", "write_to_file")
 _DIFF_STARTS = ("------- SEARCH", "<<<<<<< SEARCH", "*** Begin Patch", "%%bash", "@@ ", "--- ")
+_CALLS = ("tool", "command", "use_mcp_server", "browser_action_launch")
 _OUTPUTS = ("command_output", "mcp_server_response", "subtask_result")
 _FAILURES = ("error", "diff_error", "clineignore_error", "rooignore_error", "command_permission_denied")
 _NOT_APPROVED = ("user_feedback", "resume_task")
@@ -58,7 +59,7 @@ class Screen:
                 (session.reply if session.facts.parts else session.prompt)(_spoken(text), ts)
             case "reasoning":
                 session.reasoning(text, ts)
-            case "tool" | "command" | "use_mcp_server" if not shown.get("partial"):
+            case _ if kind in _CALLS and not shown.get("partial"):
                 self._start(kind, shown)
             case _ if kind in (*_OUTPUTS, *_FAILURES):
                 session.notice(text, ts)
@@ -76,6 +77,9 @@ class Screen:
         if kind == "command":
             tool = "execute_command"
             arguments = {"command": plain(shown.get("text")).removesuffix("REQ_APP")}
+        elif kind == "browser_action_launch":
+            tool = "browser_action"
+            arguments = {"url": plain(details)}
         elif not isinstance(details, dict):
             self._session.notice(plain(details), shown.get("ts"))
             return
@@ -93,6 +97,12 @@ class Screen:
         arguments = {key: value for key, value in details.items() if key != "tool"}
         arguments.pop("operationIsLocatedInWorkspace", None)
         content = plain(arguments.pop("content", None))
+        if batch := arguments.pop("batchDiffs", None):
+            arguments["files"] = [
+                {"path": file.get("path"), "diff": diff.get("content")}
+                for file in batch
+                for diff in file.get("diffs") or [file]
+            ]
         if tool not in _EDITS:
             self._output.append(content)
         elif content and not arguments.get("diff"):

@@ -16,7 +16,7 @@ from memhouse_engine.editors.families.cline_screen import Screen
 from memhouse_engine.editors.families.vscode_hosts import user_folders
 from memhouse_engine.editors.kit.anthropic import blocks_of, flatten, tagged
 from memhouse_engine.editors.kit.billing import billed_model
-from memhouse_engine.editors.kit.capture import Capture
+from memhouse_engine.editors.kit.capture import Capture, parse_document
 from memhouse_engine.editors.kit.extracts import learned, read_json
 from memhouse_engine.editors.kit.source import Source, Stream
 from memhouse_engine.editors.kit.store import Machine, Store, read_inside
@@ -122,7 +122,10 @@ class _Task:
         self.usage(item)
 
     def array(self, file: str) -> list[Any]:
-        value = self.capture.document(self.files[file]) if file in self.files else []
+        """A crash can leave one of the files empty, and the other still has the task."""
+        name = self.files.get(file, "")
+        data = self.capture.read(name) if name else b""
+        value = parse_document(name, data) if data else []
         if not isinstance(value, list):
             raise TypeError(f"{file} is not a list")
         return value

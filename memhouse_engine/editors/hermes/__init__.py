@@ -10,10 +10,10 @@ import msgspec
 from memhouse_engine.editors.families.session_rows import Listed, family_sources, session_of
 from memhouse_engine.editors.hermes.database import list_sessions, rows, usage_readings
 from memhouse_engine.editors.hermes.messages import Conversation
-from memhouse_engine.editors.hermes.usage import Reading, with_reading
 from memhouse_engine.editors.kit import sqlite
 from memhouse_engine.editors.kit.capture import Capture
 from memhouse_engine.editors.kit.editor import Command, Editor
+from memhouse_engine.editors.kit.running_totals import Reading, with_reading
 from memhouse_engine.editors.kit.source import Extract, Source, Stream
 from memhouse_engine.editors.kit.store import Machine, Store, signature
 from memhouse_engine.editors.kit.values import loads

@@ -7,9 +7,9 @@ from typing import Any
 
 from memhouse_engine.editors.families.session_rows import Listed, session_row
 from memhouse_engine.editors.hermes.messages import TOKENS, identity, split_summary
-from memhouse_engine.editors.hermes.usage import Reading
 from memhouse_engine.editors.kit import sqlite
 from memhouse_engine.editors.kit.extracts import digest
+from memhouse_engine.editors.kit.running_totals import Reading
 from memhouse_engine.editors.kit.values import count, dig, maybe_json, millis
 
 SESSION_COLUMNS = (

@@ -6,11 +6,11 @@ from contextlib import suppress
 from typing import Any
 
 from memhouse_engine.editors.families.session_rows import session_of
-from memhouse_engine.editors.hermes.usage import spread
 from memhouse_engine.editors.kit.billing import billed_model
 from memhouse_engine.editors.kit.capture import WRONG_SHAPE, Capture
 from memhouse_engine.editors.kit.earlier_turns import earlier_turns
 from memhouse_engine.editors.kit.extracts import digest
+from memhouse_engine.editors.kit.running_totals import add_shares, spread
 from memhouse_engine.editors.kit.transcript import Transcript
 from memhouse_engine.editors.kit.values import count, dig, maybe_json, millis, placeholder, plain
 
@@ -137,8 +137,4 @@ class Conversation:
         end = max(start, (millis(last_seen) or 0) / 1000)
         readings = [*row.get("readings", ()), (end, [count(row[name]) or 0 for name in TOKENS])]
         model = billed_model(row["model"], row["billing_provider"])
-        for at, (fresh, output, read, written) in spread(start or end, readings, self.replies):
-            if fresh or output or read or written:
-                self.session.usage(
-                    None, model, at, input=fresh, output=output, cache_read=read, cache_write=written
-                )
+        add_shares(self.session, model, spread(start or end, readings, self.replies))

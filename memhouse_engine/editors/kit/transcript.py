@@ -113,6 +113,8 @@ class Transcript:
         self.parts: list[Part] = []
         self.usages: list[Usage] = []
         self.quotations: list[Quotation] = []
+        self.reply_times: set[int] = set()
+        """When the model answered, apart from copied history and earlier passes."""
         self.copying = False
         """Set while adding history that a fork or subagent repeats from another session."""
         self._drain = drain
@@ -255,6 +257,8 @@ class Transcript:
         if part.ts:
             facts.started = facts.started or part.ts
             facts.ended = max(facts.ended or 0, part.ts)
+            if part.role == "assistant" and not part.copied:
+                self.reply_times.add(part.ts)
         part.folder = facts.working_folder
         self.parts.append(part)
         self._size += len(part.text) + len(part.arguments) + 200

@@ -10,6 +10,7 @@ from memhouse_engine.base.problems import SourceError
 from memhouse_engine.editors.kit import sqlite
 from memhouse_engine.editors.kit.anthropic import flatten, tagged
 from memhouse_engine.editors.kit.capture import Capture, parse_document
+from memhouse_engine.editors.kit.running_totals import add_growth
 from memhouse_engine.editors.kit.source import Extract, Source
 from memhouse_engine.editors.kit.spill import spilled
 from memhouse_engine.editors.kit.store import Store, read_inside, signature
@@ -186,6 +187,4 @@ def _session(session: Transcript, entry: dict[str, Any]) -> None:
     if usage := entry["session"].get("tokenUsage"):
         cached = usage.get("cachedInputTokens") or 0
         fresh = usage["inputTokens"] - cached
-        session.usage(
-            None, entry["model"], facts.started, input=fresh, output=usage["outputTokens"], cache_read=cached
-        )
+        add_growth(session, entry["model"], [fresh, usage["outputTokens"], cached, 0])

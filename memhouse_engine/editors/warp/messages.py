@@ -17,6 +17,7 @@ TEXT = {
     "reasoning": "15.1",
     "summary": "16.1.1",
     "prompt with skill": "23.2.1",
+    "prompt for a project": "9.5.1",
     "model": "25.1",
     "model name": "25.2",
 }
@@ -25,13 +26,14 @@ SECONDS = ("14.1", "2.2.4.1", "5.11.4.1")
 CALL = "4"
 RESULT = "5"
 SEARCHES = ("19", "20")
+REVIEW_COMMENTS = "17.1.1.2"
 AGENT_MESSAGES = "24.1"
 AGENT_MESSAGE = ("4", "5")
 """The subject and body of a message from another agent."""
 AGENT_ERRORS = "26.1.3.8"
 AGENT_ERROR = ("2", "3")
-READ_BY_PATH = ("2", "3", "15", "16", "23", "24", "25", "26")
-BOOKKEEPING = ("6", "9", "10", "17", "18", "21", "22")
+READ_BY_PATH = ("2", "3", "9", "15", "16", "17", "23", "24", "25", "26")
+BOOKKEEPING = ("6", "10", "18", "21", "22")
 ENVELOPE = ("1", "7", "8", "11", "13", "14")
 
 # For each kind of call: its name, and the paths of its arguments.
@@ -79,7 +81,7 @@ def _fields() -> dict[str, type]:
     calls += [DELETED_FILES, f"{PATCHED_FILES}.1", *(f"{PATCHED_FILES}.3.{path}" for path in HUNK.values())]
     results = (*SHELL_OUTPUT, *ERRORS, *FILE_CONTENTS)
     texts = (*TEXT.values(), *(f"{CALL}.{path}" for path in calls), *(f"{RESULT}.{path}" for path in results))
-    texts += tuple(f"{AGENT_MESSAGES}.{path}" for path in AGENT_MESSAGE)
+    texts += (REVIEW_COMMENTS, *(f"{AGENT_MESSAGES}.{path}" for path in AGENT_MESSAGE))
     texts += tuple(f"{AGENT_ERRORS}.{path}" for path in AGENT_ERROR)
     fields: dict[str, type] = dict.fromkeys(texts, str)
     for path in (*texts, *SECONDS):
@@ -95,7 +97,8 @@ def add_message(capture: Capture, session: Transcript, message: Tree) -> None:
     text = {name: first(message, path) for name, path in TEXT.items()}
     ts = _any(message, SECONDS)
     session.facts.folder = session.facts.folder or str(text["prompt folder"] or text["result folder"] or "")
-    session.prompt(text["prompt"] or text["prompt with skill"], ts)
+    session.prompt(text["prompt"] or text["prompt with skill"] or text["prompt for a project"], ts)
+    session.prompt("\n\n".join(every(message, REVIEW_COMMENTS)), ts)
     session.reasoning(text["reasoning"] or text["reasoning in reply"], ts)
     session.reply(text["reply"], ts)
     session.summary(text["summary"], ts)

@@ -1,12 +1,15 @@
-"""When a Hermes session spent its tokens. Its database keeps only running totals."""
+"""When a session spent its tokens, for an editor that keeps only running totals."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+
+from memhouse_engine.editors.kit.transcript import Transcript
 
 QUARTER_SECONDS = 900
 """Every local midnight falls on a quarter of an hour."""
 
 Counts = list[int]
+"""Tokens: input, output, cache read and cache write."""
 Reading = tuple[float, Counts]
 """A running total, and the time of the last request that it includes."""
 
@@ -20,6 +23,18 @@ def with_reading(readings: list[Reading], new: Reading) -> list[Reading]:
         if earlier // QUARTER_SECONDS < at // QUARTER_SECONDS and all(map(int.__le__, before, counts))
     )
     return [*kept, new]
+
+
+def add_growth(session: Transcript, model: str | None, growth: Counts) -> None:
+    """Share tokens among the replies that this derive has added."""
+    times = sorted(at / 1000 for at in session.reply_times or [session.facts.ended or 0])
+    add_shares(session, model, _shared(growth, times))
+
+
+def add_shares(session: Transcript, model: str | None, shares: Iterable[Reading]) -> None:
+    for at, (fresh, output, read, written) in shares:
+        if fresh or output or read or written:
+            session.usage(None, model, at, input=fresh, output=output, cache_read=read, cache_write=written)
 
 
 def spread(first_seen: float, readings: Sequence[Reading], replies: Sequence[float]) -> Iterator[Reading]:
