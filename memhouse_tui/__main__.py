@@ -44,7 +44,7 @@ def _exit_if_answered(arguments: list[str]) -> None:
     except OSError as error:
         sys.exit(f"memhouse-tui: The answer could not be written: {error.strerror}.")
     if code is not None:
-        sys.exit(code)
+        os._exit(code)  # All is flushed, and an orderly exit takes several milliseconds.
 
 
 if __name__ == "__main__":

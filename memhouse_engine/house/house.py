@@ -9,6 +9,7 @@ from typing import Literal, TypeVar
 import msgspec
 
 from memhouse_engine import __version__
+from memhouse_engine.base.parallel import on_daemon_thread
 from memhouse_engine.errors import REPAIR, Damaged, MemhouseError, OutcomeUnknown
 from memhouse_engine.house import schema
 from memhouse_engine.house.client import Client
@@ -128,6 +129,16 @@ class House:
             notes = {DAMAGED + schema.META.suffix: "found"}
         self.damaged = sorted(_under(DAMAGED, notes))
         self._find_teammates(formats, _under(MUTED, notes))
+
+    def check_during(self, ask: Callable[[], T]) -> T:
+        """Run a read beside a `check`, and again in the rare case that the check finds a change."""
+        assumed = self.owners, self.notices()
+        check = on_daemon_thread(self.check)
+        try:
+            answer = ask()
+        finally:
+            check.result()  # Its error says more than the read's.
+        return answer if assumed == (self.owners, self.notices()) else ask()
 
     def _find_teammates(self, formats: Formats, muted: Collection[str]) -> None:
         teammates = [

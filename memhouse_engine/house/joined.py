@@ -69,6 +69,10 @@ class JoinedHouse(House):
         self._link.start_check()
         self._home.check()
 
+    def check_during(self, ask: Callable[[], T]) -> T:
+        self._link.start_check()
+        return self._home.check_during(ask)
+
     def read(self, ask: Callable[[], T], wait: Wait) -> T:
         return self._link.read(ask, wait)
 

@@ -111,12 +111,12 @@ class Lookup:
 
     def tokens_holding(self, fragment: str) -> str | None:
         """Give the tokens that hold a lower-case fragment, between spaces, or None if the house must scan."""
-        if not re.search(_NOT_HEXADECIMAL, fragment) or self._tokens is None:
+        if not re.search(_NOT_HEXADECIMAL, fragment) or self.tokens is None:
             return None
         found = {fragment.encode()}  # So that there is always one to look up.
         size = len(fragment)
         room = min(FRAGMENT_BYTES, STATEMENT_BYTES - self._named)
-        for token in _lines_holding(self._tokens, fragment.encode()):
+        for token in _lines_holding(self.tokens, fragment.encode()):
             if token not in found:
                 found.add(token)
                 size += len(token) + 1
@@ -126,7 +126,7 @@ class Lookup:
         return b" ".join(sorted(found)).decode(errors="replace")
 
     @cached_property
-    def _tokens(self) -> list[bytes] | None:
+    def tokens(self) -> list[bytes] | None:
         return self.vocabulary.current() if self.vocabulary else None
 
 

@@ -11,7 +11,6 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout, suppress
 from importlib import import_module
-from pathlib import Path
 from typing import Any, TypedDict
 
 from memhouse_engine.bundled.launch import BundledHouse
@@ -125,7 +124,7 @@ class Runner:
         """Say whether a file that it has loaded of this program was changed or removed since."""
         ours = (module for name, module in list(sys.modules.items()) if name.startswith("memhouse_"))
         try:
-            return any(Path(str(module.__file__)).stat().st_ctime_ns > self._started for module in ours)
+            return any(os.stat(str(module.__file__)).st_ctime_ns > self._started for module in ours)  # noqa: PTH116
         except OSError:
             return True
 

@@ -64,6 +64,7 @@ def house(request, shipped, monkeypatch):
     """A small house is ranked by its text, and a large one by its index and then checked: both must agree."""
     if request.param == "large":
         monkeypatch.setattr(searcher, "SMALL_HOUSE_PARTS", 0)
+        monkeypatch.setattr(searcher, "MANY_SESSIONS", 0)
         monkeypatch.setattr(finder, "SPARE", 2)
     return shipped
 

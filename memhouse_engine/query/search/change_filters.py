@@ -7,7 +7,7 @@ from memhouse_engine.house import schema
 from memhouse_engine.house.house import House
 from memhouse_engine.house.table import Table
 from memhouse_engine.query.language.parser import Filter
-from memhouse_engine.query.sessions.loader import with_relatives
+from memhouse_engine.query.sessions.loader import with_relatives, with_rows
 from memhouse_engine.query.sessions.session import Family, Key, Session
 
 
@@ -40,15 +40,8 @@ def trace_of(wanted: Filter) -> Trace:
 
 def left_by(house: House, owner: str, traces: Iterable[Trace]) -> str:
     """Write the condition that a session's row is of a family that left every one of some traces."""
-    return (
-        " AND ".join(
-            with_relatives(
-                house, owner, f"ref IN (SELECT ref FROM {house.table(table, owner)} WHERE {where})"
-            )
-            for table, where in traces
-        )
-        or "1"
-    )
+    left = (with_relatives(house, owner, with_rows(house, owner, *trace)) for trace in traces)
+    return " AND ".join(left) or "1"
 
 
 def doing(house: House, families: Sequence[Family], wanted: Filter) -> Actions:

@@ -90,15 +90,11 @@ class Finder:
         """Say how many families beyond the list could yet get into it."""
         ranking = self.ranking
         terms = ranking.query.terms
-        if not (ranking.reads_text or all(map(index_settles, terms))):
-            return SPARE
+        to_check = 0 if ranking.reads_text or all(map(index_settles, terms)) else SPARE
         if ranking.request.sort != "best":
-            return 0
-        return (
-            WRITE_CHECKS
-            if any(term.calls_only for term in terms)
-            else PHRASE_CHECKS * bool(ranking.query.phrase)
-        )
+            return to_check
+        names_file = any(term.calls_only for term in terms)
+        return max(to_check, WRITE_CHECKS * names_file, PHRASE_CHECKS * bool(ranking.query.phrase))
 
     def _page(self, length: int | None) -> Top:
         """Merge the owners' pages, as far down as no family is missing from them."""

@@ -106,6 +106,11 @@ def index_settles(term: Term) -> bool:
     return all(map(needs_no_text, term.texts))
 
 
+def selectivity(term: Term) -> tuple[bool, int]:
+    """Give a key that puts first the terms that are likely to rule out the most sessions."""
+    return term.negated, -len(term.text)
+
+
 @dataclass
 class Ranking:
     """One query, which may be asked of each owner."""
@@ -119,9 +124,11 @@ class Ranking:
     """Families with no prompt, and all but the latest of a program's repeated runs, are only counted."""
     reads_text: bool = False
     """Pages are ranked by the text at once, which in a small house is quicker than checking them later."""
+    narrows: bool = False
+    """The families with one term are found first. That pays for its planning only among many sessions."""
     traces: Sequence[Trace] = ()
     """Only the families that left each of these are looked at."""
-    _lookups: dict[str, Lookup] = field(init=False, default_factory=dict)
+    lookups: dict[str, Lookup] = field(default_factory=dict)
 
     def page(self, owner: str, limit: int | None) -> list[Ranked]:
         """Rank by the index alone, unless it `reads_text`. Those that are not listed come last."""
@@ -133,7 +140,7 @@ class Ranking:
 
     def lookup(self, owner: str) -> Lookup:
         """Give a statement the vocabulary as it was when the search began."""
-        return self._lookups.setdefault(owner, self.house.lookup(owner)).renewed()
+        return self.lookups.setdefault(owner, self.house.lookup(owner)).renewed()
 
 
 class Statement:
@@ -273,11 +280,10 @@ class Statement:
     def sessions(self, **more: str) -> str:
         """Select each session's current copy, with what its own row has of the query, and `more` columns."""
         table = self.house.table(schema.SESSIONS, self.owner)
-        stored = f"SELECT cityHash64(ref) FROM {table} WHERE {self.chosen}"
         columns = {
             "session_ref": "ref",
-            "is_head": f"ref = family OR cityHash64(family) NOT IN ({stored})",
-            "head": "cityHash64(if(is_head, ref, family))",
+            "is_head": f"ref_hash = family_hash OR family_hash NOT IN (SELECT ref_hash FROM {table})",
+            "head": "if(is_head, ref_hash, family_hash)",
             "ended_at": loader.past_millis("ended"),
             "in_scope": self.session.in_scope(self.request.scope, self.ranking.repository),
             "prompted": _is_prompted(table) if self.ranking.hide_automated else "1",
@@ -288,10 +294,26 @@ class Statement:
         if self.terms:
             columns |= self._spans() | self._labels()
         well_formed = "1" if self.owner == self.house.member else f"NOT ({loader.MALFORMED})"
+        where = all_of([self.chosen, self._candidates(), well_formed])
         return (
-            f"SELECT {_aliased(columns | more)} FROM {table} FINAL WHERE {all_of([self.chosen, well_formed])}"
+            f"SELECT {_aliased(columns | more)} FROM {table} FINAL WHERE {where}"
             f" ORDER BY ref, {resolved.PREFERENCE} LIMIT 1 BY ref"
         )
+
+    def _candidates(self) -> str:
+        """Write the condition that a session's family may have the term that is likely to be the rarest."""
+        if self.chosen != "1" or not (self.ranking.narrows and self.wanted):
+            return "1"
+        term = min(self.terms.values(), key=selectivity)
+        in_parts = loader.with_rows(self.house, self.owner, schema.PARTS, self._has(term, reading=False))
+        session = self.session
+        anywhere = (
+            in_parts,
+            session.in_labels(term.text),
+            session.in_title(term.text),
+            session.has_id(self.query),
+        )
+        return loader.with_relatives(self.house, self.owner, " OR ".join(anywhere))
 
     def _spans(self) -> dict[str, str]:
         """Write the segments that are searched, and the `seq` at which each stops counting."""

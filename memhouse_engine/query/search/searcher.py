@@ -14,7 +14,7 @@ from memhouse_engine.query.request import Request
 from memhouse_engine.query.search import change_filters, snippets
 from memhouse_engine.query.search.change_filters import Actions, Trace, left_by, trace_of
 from memhouse_engine.query.search.finder import Finder, Top
-from memhouse_engine.query.search.ranking import Ranked, Ranking, Tier, index_settles
+from memhouse_engine.query.search.ranking import Ranked, Ranking, Tier, index_settles, selectivity
 from memhouse_engine.query.search.results import Hit, Results
 from memhouse_engine.query.search.spelling import corrections
 from memhouse_engine.query.sessions import loader
@@ -29,6 +29,8 @@ PROGRESS_SECONDS = 0.25
 """A search reports its progress no more often than this."""
 SMALL_HOUSE_PARTS = 100_000
 """With no more parts, reading all the text that may match is quicker than ranking twice."""
+MANY_SESSIONS = 10_000
+"""With more, finding first the families that have one term is quicker than looking at them all."""
 BOOST_SECONDS = 60
 """How old the knowledge of the user's repository may be, where it only affects the order."""
 
@@ -117,7 +119,14 @@ class _Search:
         own = self.request.scope in ("mine", "host")
         self.owners = [self.cached.house.member] if own else self.cached.owners()
         self.traces = [*self.traces, *(trace_of(each) for each in self.query.actions if not each.negated)]
-        self.marks, self.is_small = both(lambda: all_marks(self.cached.house), self._is_small)
+        house = self.cached.house
+        self.lookup = house.lookup(house.member)
+        self.size = self.cached.size(self.owners) if self.query.terms else loader.Size(0, 0)
+        self.marks, _ = both(lambda: all_marks(house), lambda: self.query.terms and self.lookup.tokens)
+
+    @property
+    def _reads_all_text(self) -> bool:
+        return self.size.parts <= SMALL_HOUSE_PARTS or all(map(index_settles, self.query.terms))
 
     def results(self) -> Results:
         # One statement takes only so many terms. The first ones rank, and any others only have to be there.
@@ -160,7 +169,7 @@ class _Search:
 
     def _matching(self, terms: Sequence[Term]) -> tuple[set[Key], Actions]:
         """Find the families that pass the scope and filters and have any number of terms, with actions."""
-        first, *others = list(groups(sorted(dict.fromkeys(terms), key=_selectivity), MAX_TERMS)) or [[]]
+        first, *others = list(groups(sorted(dict.fromkeys(terms), key=selectivity), MAX_TERMS)) or [[]]
         among = self._finder(replace(self.query, terms=first), None).every()
         for some in others:
             among = among and self._finder(replace(self.query, terms=some), among).every()
@@ -185,16 +194,12 @@ class _Search:
             self.marks,
             self._repository(query),
             hide_automated,
-            reads_text=self.is_small,
+            reads_text=self._reads_all_text,
+            narrows=self.size.sessions > MANY_SESSIONS,
             traces=self.traces,
+            lookups={self.cached.house.member: self.lookup},
         )
         return Finder(self.cached, ranking, self.owners, among)
-
-    def _is_small(self) -> bool:
-        """Say whether there is little text to read, or none."""
-        if all(map(index_settles, self.query.terms)):
-            return True
-        return loader.count_parts(self.cached.house, self.owners) <= SMALL_HOUSE_PARTS
 
     def _repository(self, query: Query) -> RepositoryScope | None:
         """Find the sessions of the user's repository, if the scope or the order needs them."""
@@ -236,7 +241,7 @@ class _Search:
             total_is_exact=not top.totals.unproven,
             automated=top.totals.automated,
             outside_scope=top.totals.outside_scope if self.request.scope == "repo" else 0,
-            outside_is_exact=self.is_small,
+            outside_is_exact=self._reads_all_text,
             hints=list(self.query.hints),
             notices=cached.all_notices(),
         )
@@ -252,11 +257,6 @@ def _preview(house: House, hits: Sequence[Hit]) -> None:
             hit.snippet = snippets.excerpt(turn.conclusion or turn.ask, Query())
             hit.role = "assistant" if turn.conclusion else "user"
             hit.kind = "text"
-
-
-def _selectivity(term: Term) -> tuple[bool, bool, int]:
-    """Give a key that puts first the terms likely to rule out the most sessions for the least reading."""
-    return term.negated, not index_settles(term), -len(term.text)
 
 
 def _hit(row: Ranked, family: Family, query: Query, done: Sequence[change_filters.Action]) -> Hit:

@@ -90,7 +90,8 @@ class SessionConditions:
         could_be_a_word = re.fullmatch(r"[a-z-]+", text) and not re.fullmatch("[a-f]{8,}", text)
         compare = "equals" if could_be_a_word else "startsWith"
         typed = self.sql.bind(text)
-        return _either(f"{compare}(lower({column}), {typed})" for column in ("ref", "native_id"))
+        columns = ("ref", "native_id") if ":" in text else ("native_id",)
+        return _either(f"{compare}(lower({column}), {typed})" for column in columns)
 
     def _tagged(self, fits: Callable[[str], bool]) -> str:
         return _among(ref for ref, marks in self.marks.items() if any(map(fits, marks.tags)))
@@ -106,7 +107,7 @@ def _matches(column: str, pattern: str) -> str:
 
 def _among(refs: Iterable[str]) -> str:
     listed = hashes(refs)
-    return f"xxHash64(ref) IN {listed}" if listed else "0"
+    return f"ref_hash IN {listed}" if listed else "0"
 
 
 def _either(conditions: Iterable[str]) -> str:

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import compress
 
 import msgspec
 
@@ -15,11 +14,13 @@ from memhouse_engine.house.house import House
 from memhouse_engine.query.conditions import Conditions
 from memhouse_engine.query.language.parser import Query
 from memhouse_engine.query.search.highlighter import Highlighter, Span
+from memhouse_engine.query.sessions.loader import cut
 from memhouse_engine.query.sessions.part_keys import SETTINGS, PartKey, at_places
 
 LENGTH = 240
 LEAD = 30
-WHOLE_TEXT = 32 << 10
+STRETCH = 3000
+"""How many characters of a part are read to choose its excerpt. A third lie before the first match."""
 # Stars count only as a pair around words, so that `**kwargs` and `2**8` stay.
 _MARKDOWN = re.compile(
     r"(?<![\w*(,/])\*\*(?=[^\s*])(?P<bold>[^*]*[^\s*(,/])\*\*(?![\w*])|```\w* ?|`(?P<code>[^`]*)`?"
@@ -83,34 +84,25 @@ def fetch(
 
 
 def _read(house: House, owner: str, keys: Sequence[PartKey], query: Query) -> list[Snippet]:
-    def select(text: str, keys: Iterable[tuple[int, int]], params: dict[str, object]) -> list[Snippet]:
-        statement = (
-            f"SELECT segment, seq, left(p.role, 40) AS role, left(p.kind, 40) AS kind, {text} AS text"
-            f" FROM {house.table(schema.PARTS, owner)} AS p WHERE {at_places(keys)}"
-        )
-        return house.client.rows(Snippet, statement, params, SETTINGS)
-
-    snippets = select(f"left(p.text, {WHOLE_TEXT})", keys, {})
-    is_cut = [len(each.text.encode()) >= WHOLE_TEXT and bool(query.words) for each in snippets]
-    if long := [(each.segment, each.seq) for each in compress(snippets, is_cut)]:
-        sql = Conditions()
-        snippets += select(_around_words(query, sql), long, sql.params)
+    sql = Conditions()
+    statement = (
+        f"SELECT segment, seq, left(p.role, 40) AS role, left(p.kind, 40) AS kind,"
+        f" {_around_words(query, sql)} AS text"
+        f" FROM {house.table(schema.PARTS, owner)} AS p WHERE {at_places(keys)}"
+    )
+    snippets = house.client.rows(Snippet, statement, sql.params, SETTINGS)
     return [msgspec.structs.replace(each, text=excerpt(each.text, query)) for each in snippets]
 
 
 def _around_words(query: Query, sql: Conditions) -> str:
-    """Write the stretch of a long part that has a word. A look-alike is cut from its folded line."""
+    """Write the stretch of a part that has the phrase or a word. A look-alike is cut from its folded line."""
     words = [sql.bind(fold(word)) for word in (query.phrase, *query.words) if word]
-    at = _first(f"positionCaseInsensitiveUTF8(p.text, {word})" for word in words)
-    folded_at = _first(f"positionUTF8(folded_lines, {word})" for word in words)
-    folded = _stretch("folded_lines", folded_at)
-    return f"if({at} = 0 AND {folded_at} > 0, {folded}, {_stretch('p.text', at)})"
-
-
-def _first(positions: Iterable[str]) -> str:
-    """Write SQL for the first of some positions that is not 0, or else 0."""
-    return f"arrayFirst(n -> n > 0, [{', '.join([*positions, '0'])}])"
-
-
-def _stretch(text: str, at: str) -> str:
-    return f"substringUTF8({text}, greatest({at} - 2000, 1), 6000)"
+    if not words:
+        return cut("p.text", STRETCH)
+    is_enough = (
+        f"length(p.text) <= {STRETCH} OR multiSearchAnyCaseInsensitiveUTF8(p.text, [{', '.join(words)}])"
+    )
+    positions = ", ".join(f"positionCaseInsensitiveUTF8(source, {word})" for word in words)
+    source = f"if({is_enough} OR folded_lines = '', p.text, folded_lines) AS source"
+    start = f"greatest(arrayFirst(n -> n > 0, [{positions}]) - {STRETCH // 3}, 1)"
+    return f"substringUTF8({source}, {start}, {STRETCH})"

@@ -32,6 +32,7 @@ OWN_FIRST_SECONDS = 0.25
 """After this long a wait for the team's house, the member's own results are shown first."""
 RETRY_SECONDS = 300
 """A teammate whose tables could not be read is tried again after this long."""
+SIZE_SECONDS = 60
 HEADS_PER_QUERY = 4000
 
 
@@ -147,6 +148,7 @@ class CachedHouse:
     def __init__(self, house: House) -> None:
         self.house = house
         self._checked = time.monotonic()
+        self._sizes: dict[tuple[str, ...], tuple[float, loader.Size]] = {}
         self._failed: dict[str, float] = {}
         """When reading each teammate's tables was last found to fail."""
 
@@ -209,6 +211,14 @@ class CachedHouse:
         rows, beside = both(copies, lambda: (read_marks(), similar_ids()))
         return Catalog(house.member, house.settings.host, rows, *beside)
 
+    def size(self, owners: Sequence[str]) -> loader.Size:
+        """Give a recent size of some owners' tables. It only chooses between two ways to one answer."""
+        measured, size = self._sizes.get(tuple(owners), (0, None))
+        if not size or time.monotonic() - measured >= SIZE_SECONDS:
+            size = loader.size(self.house, owners)
+            self._sizes[tuple(owners)] = time.monotonic(), size
+        return size
+
     def owners(self) -> list[str]:
         """List whose sessions are read, the member first."""
         failing = self._failing()
@@ -232,9 +242,18 @@ class CachedHouse:
         """
         names_teammate = self._is_teammate(naming)
         is_unknown = names_teammate and naming.lower() not in map(str.lower, self.house.team.owners)
-        if is_unknown or time.monotonic() - self._checked >= OWNERS_SECONDS:
+        if is_unknown:
             self.refresh_owners()
-        return self.house.read(lambda: self._without_unreadable(ask), "long" if names_teammate else "briefly")
+
+        def run() -> T:
+            return self.house.read(
+                lambda: self._without_unreadable(ask), "long" if names_teammate else "briefly"
+            )
+
+        if time.monotonic() - self._checked < OWNERS_SECONDS:
+            return run()
+        self._checked = time.monotonic()
+        return self.house.check_during(run)
 
     def own_first(self, ask: Callable[["CachedHouse"], T], show: Callable[[T], object]) -> T:
         """Run a read that waits for the team's house. If that is slow, `show` gets the member's own first."""
@@ -270,7 +289,7 @@ class CachedHouse:
     def renew(self) -> None:
         """Look again at all that opening the house looks at."""
         self._failed.clear()
-        self.refresh_owners()
+        self._checked -= OWNERS_SECONDS
 
     def refresh_owners(self) -> None:
         self.house.check()

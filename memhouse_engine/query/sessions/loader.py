@@ -12,6 +12,7 @@ from memhouse_engine.base.parallel import in_parallel
 from memhouse_engine.house import marks, resolved, schema
 from memhouse_engine.house.house import House
 from memhouse_engine.house.scope import literal
+from memhouse_engine.house.table import Table
 from memhouse_engine.query.sessions.session import Session
 from memhouse_engine.query.sessions.teammates import SHORT_TIMEOUT
 
@@ -72,17 +73,24 @@ class Extent(NamedTuple):
     latest: datetime | None = None
 
 
+class Size(NamedTuple):
+    """Rough counts, in which a replaced row counts until it is merged away."""
+
+    sessions: int
+    parts: int
+
+
 def extent(house: House, owners: Sequence[str]) -> Extent:
-    columns = f"uniqExact(cityHash64(family)), {showable_time('max(ended)')}"
+    columns = f"uniqExact(family_hash), {showable_time('max(ended)')}"
     rows = _of_each(house, tuple[int, datetime], owners, columns)
     return Extent(
         sum(count for count, _ in rows), max((ended for count, ended in rows if count), default=None)
     )
 
 
-def count_parts(house: House, owners: Sequence[str]) -> int:
-    """Count the parts of every session's row, including rows that were replaced and not yet merged away."""
-    return sum(count for (count,) in _of_each(house, tuple[int], owners, "sum(parts)"))
+def size(house: House, owners: Sequence[str]) -> Size:
+    rows = _of_each(house, tuple[int, int], owners, "count(), sum(parts)")
+    return Size(*map(sum, zip(*rows, strict=True)))
 
 
 def _of_each(house: House, kind: type[T], owners: Sequence[str], columns: str) -> list[T]:
@@ -124,7 +132,7 @@ def similar_ids(house: House, owner: str, where: str) -> dict[str, str]:
 
 
 def hashes(refs: Iterable[str]) -> list[int]:
-    """Give the `xxHash64` of some refs, which are shorter in a statement than the refs."""
+    """Give what the columns `ref_hash` and `family_hash` have for some refs."""
     return sorted(xxh64_intdigest(ref.encode()) for ref in refs)
 
 
@@ -132,14 +140,20 @@ def in_families(house: House, owner: str, heads: Iterable[str]) -> str:
     """Write the condition that a row is of some sessions or their subagents. The primary key answers it."""
     return (
         f"ref IN (WITH {hashes(heads)} AS heads SELECT ref FROM {house.table(schema.SESSIONS, owner)}"
-        " WHERE xxHash64(ref) IN heads OR xxHash64(family) IN heads)"
+        " WHERE ref_hash IN heads OR family_hash IN heads)"
     )
 
 
 def with_relatives(house: House, owner: str, where: str) -> str:
     """Write the condition that a row is in the family of a session that meets a condition."""
     table = house.table(schema.SESSIONS, owner)
-    return f"ref IN (SELECT ref FROM {table} WHERE family IN (SELECT family FROM {table} WHERE {where}))"
+    families = f"SELECT family_hash FROM {table} WHERE {where}"
+    return f"ref IN (SELECT ref FROM {table} WHERE family_hash IN ({families}))"
+
+
+def with_rows(house: House, owner: str, table: Table, where: str) -> str:
+    """Write the condition that a session has a row in a table, live or not, that meets a condition."""
+    return f"ref_hash IN (SELECT xxHash64(ref) FROM {house.table(table, owner)} WHERE {where})"
 
 
 def may_be_named(ref: str) -> str:

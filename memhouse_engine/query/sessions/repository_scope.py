@@ -66,7 +66,7 @@ class RepositoryScope:
             pairs = ", ".join(f"({literal(host)}, {literal(identity)})" for host, identity in sorted(groups))
             terms.append(f"(host, repository) IN [{pairs}]")
         if families := self.families.get(owner):
-            terms.append(f"xxHash64(family) IN {sorted(families)}")
+            terms.append(f"family_hash IN {sorted(families)}")
         if tree := self.trees.get(owner):
             terms.append(f"(host = {literal(tree[0])} AND startsWith(folder || '/', {literal(tree[1])}))")
         return f"({' OR '.join(terms) or 0})"
