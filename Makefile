@@ -5,6 +5,9 @@ PYTHONS := python3 $(foreach folder,"" /opt/homebrew/bin/ /usr/local/bin/,$(fore
 PYTHON ?= $(shell for python in $(PYTHONS); do $$python $(IS_SUPPORTED) 2>/dev/null && echo $$python && break; done)
 # One more than the cores, since many tests wait for an engine to restart.
 WORKERS ?= $(shell $(BIN)/python -c 'import os; print(os.cpu_count() + 1)')
+# In the order of their folders, so that a worker builds a package's fixtures once.
+PYTEST = $(BIN)/pytest -q -rfEs -n $(WORKERS) --dist loadfile --no-loadscope-reorder
+INSTALL ?= $(BIN)/python -m pip install
 
 .PHONY: run demo test test-server test-oldest quick lint check-wheels screenshots bench bench-recall
 
@@ -15,18 +18,18 @@ demo: .venv/.run
 	@$(BIN)/memhouse-tui --demo
 
 test: .venv/.dev
-	$(BIN)/pytest -q -rfEs -n $(WORKERS) --dist loadfile
+	$(PYTEST)
 
 test-server: .venv/.dev
-	MEMHOUSE_TEST_STAND_IN=1 $(BIN)/pytest -q -n $(WORKERS) --dist loadfile tests/teams
+	MEMHOUSE_TEST_STAND_IN=1 $(PYTEST) tests/teams
 
 test-oldest: .venv/.dev .venv/.oldest
-	MEMHOUSE_TEST_ENGINE_PYTHON=$(CURDIR)/.venv/oldest/bin/python $(BIN)/pytest -q -n $(WORKERS) --dist loadfile \
+	MEMHOUSE_TEST_ENGINE_PYTHON=$(CURDIR)/.venv/oldest/bin/python $(PYTEST) \
 		tests/query/test_search.py tests/query/test_oracle.py tests/query/test_vocabulary.py \
 		tests/usage/test_stats.py tests/upkeep/test_forget.py tests/imports/test_batches.py tests/ship/test_changing_sources.py
 
 quick: .venv/.dev
-	$(BIN)/pytest -q -n $(WORKERS) --dist loadfile --quick
+	$(PYTEST) --quick
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -61,11 +64,11 @@ endif
 	$(PYTHON) -m venv --clear .venv
 
 .venv/.run: pyproject.toml .venv/pyvenv.cfg
-	$(BIN)/python -m pip install --quiet --editable .
+	$(INSTALL) --quiet --editable .
 	@touch $@
 
 .venv/.dev: pyproject.toml .venv/pyvenv.cfg
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(INSTALL) --quiet --editable '.[dev]'
 	@touch $@ .venv/.run
 
 # The oldest ClickHouse that is supported as a server.

@@ -1,3 +1,4 @@
+import gc
 import os
 import tempfile
 import time
@@ -21,6 +22,10 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     engine.ALLOWED = not config.getoption("--quick")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection would walk every test and every module.
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -56,7 +61,9 @@ def _statements_pass_the_gate(tmp_path_factory, _away_from_the_real_home):
 def server(tmp_path_factory, _away_from_the_real_home):
     engine.needed()
     running = named_server() or LocalServer(tmp_path_factory.mktemp("server"))
-    yield running
+    with pytest.MonkeyPatch.context() as patch:
+        running.reuse_drivers(patch)
+        yield running
     running.stop()
 
 

@@ -43,16 +43,16 @@ def _outdated(house: House) -> dict[str, int]:
         " AND parts > 0"
     )
     host = {"host": house.settings.host}
-    names = house.client.column(str, f"SELECT DISTINCT editor {rows}", host)
-    revisions = {name: editor(name).revision for name in names if name in REGISTRY}
     # A row with no repository was written by an older client's pass, as the house was migrated under it.
-    sql = (
-        f"SELECT DISTINCT source, editor {rows} AND has({{editors:Array(String)}}, editor)"
-        " AND (repository = ''"
-        " OR reader < {revisions:Array(UInt16)}[indexOf({editors:Array(String)}, editor)])"
-    )
-    params = host | {"editors": list(revisions), "revisions": list(revisions.values())}
-    return {source: revisions[name] for source, name in house.client.rows(tuple[str, str], sql, params)}
+    stored = "if(repository = '', 0, reader)"
+    oldest = house.client.rows(tuple[str, int], f"SELECT editor, min({stored}) {rows} GROUP BY editor", host)
+    sql = f"SELECT DISTINCT source {rows} AND editor = {{editor:String}} AND {stored} < {{today:UInt16}}"
+    outdated: dict[str, int] = {}
+    for name, revision in oldest:
+        if name in REGISTRY and revision < (today := editor(name).revision):
+            sources = house.client.column(str, sql, host | {"editor": name, "today": today})
+            outdated |= dict.fromkeys(sources, today)
+    return outdated
 
 
 def _unlocated(house: House) -> set[str]:

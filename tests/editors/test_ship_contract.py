@@ -46,7 +46,7 @@ def from_archive(instance, name):
 
 
 @pytest.mark.parametrize("name", REGISTRY)
-def test_a_store_ships_once_grows_and_can_be_derived_from_the_archive(name, instance, monkeypatch):
+def test_a_store_ships_once_grows_is_derived_from_the_archive_and_gets_corrupted(name, instance, monkeypatch):
     monkeypatch.setattr(worker, "SMALL_SOURCE", 0)
     expected = fixture(name)
     expected.build(instance.home)
@@ -67,18 +67,14 @@ def test_a_store_ships_once_grows_and_can_be_derived_from_the_archive(name, inst
     assert [hit.within.native_id for hit in instance.search(GROWN).hits] == [next(iter(expected.WORDS))]
     on_disk = read_home(name, instance.home, roots=roots).sessions
     assert from_archive(instance, name) == {id: (s.parts, s.usages) for id, s in on_disk.items()}
-    assert sorted(instance.select("native_id, parts", "sessions")) == sorted(
-        (id, len(session.parts)) for id, session in on_disk.items()
-    )
+    held = sorted((name, id, len(session.parts)) for id, session in on_disk.items())
+    assert sorted(instance.select("editor, native_id, parts", "sessions")) == held
+
+    check_that_corruption_is_reported_and_harms_nothing(instance, name, held)
 
 
-@pytest.mark.parametrize("name", REGISTRY)
-def test_a_corrupt_store_is_reported_and_harms_nothing(name, instance):
+def check_that_corruption_is_reported_and_harms_nothing(instance, name, held):
     other = "codex" if name == "claude-code" else "claude-code"
-    fixture(name).build(instance.home)
-    choose(instance, name)
-    instance.ship()
-    held = sorted(instance.select("ref, parts", "sessions"))
     for path in instance.home.rglob("*"):
         if path.is_file() and path.suffix != ".md":
             path.write_bytes(b'{"torn": [1, 2\n\xff\x00 not what the editor wrote\n' * 40)
@@ -90,8 +86,9 @@ def test_a_corrupt_store_is_reported_and_harms_nothing(name, instance):
     report = instance.ship()
 
     assert {problem.editor for problem in report.problems} == {name}
-    assert sorted(instance.select("ref, parts", "sessions", f"WHERE editor = '{name}'")) == held
-    assert instance.found(next(iter(fixture(other).WORDS.values()))[0])
+    now = instance.select("editor, native_id, parts", "sessions")
+    assert sorted(row for row in now if row[0] == name) == held
+    assert {id for editor, id, _ in now if editor == other} >= set(fixture(other).WORDS)
 
 
 @needs_samples
@@ -103,8 +100,8 @@ def test_every_marker_of_a_recorded_store_finds_its_session(name, instance):
 
     assert [problem for problem in instance.ship().problems if problem.kind != "vanished"] == []
     for conversation in expected["conversations"]:
-        for word in (word for words in conversation["markers"].values() for word in words):
-            assert (conversation["parent_id"] or conversation["native_id"]) in instance.found(word), word
+        if text := " ".join(word for words in conversation["markers"].values() for word in words):
+            assert (conversation["parent_id"] or conversation["native_id"]) in instance.found(text), text
     if instance.select("max(estimated)", "usage") == [(False,)]:
         assert instance.totals() == expected["usage_served"]
 

@@ -12,6 +12,7 @@ no logins, so it suits only the tests of reads and writes.
 import os
 import secrets
 import socket
+from functools import cache
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -20,7 +21,7 @@ from memhouse_engine.base.processes import python_module, spawn, wait_until
 from memhouse_engine.bundled import config
 from memhouse_engine.bundled.config import users_xml
 from memhouse_engine.bundled.folder import ADMIN, Identity
-from memhouse_engine.house.client import Client, Endpoint
+from memhouse_engine.house.client import Client, Endpoint, link
 from tests.support.instance import BASE_ENV
 
 ENGINE_PYTHON = os.environ.get("MEMHOUSE_TEST_ENGINE_PYTHON")
@@ -42,6 +43,11 @@ class Server:
             "MEMHOUSE_PASSWORD": endpoint.password,
             "MEMHOUSE_DB": f"test_{secrets.token_hex(6)}",
         }
+
+    def reuse_drivers(self, patch):
+        """Most tests log in here several times, and each new driver reads all the server's settings."""
+        connect, reuse, own = link._connect, cache(link._connect), self.admin.locate()
+        patch.setattr(link, "_connect", lambda to, *more: (reuse if to == own else connect)(to, *more))
 
     def drop(self, login):
         for suffix in ("", "_archive"):
@@ -78,8 +84,7 @@ def _free_port():
 def _administrator_alone():
     users = ElementTree.fromstring(users_xml(Identity("ada", PASSWORD, PASSWORD, ""), "mem"))
     # The default of servers before 26.5, which reads no time zone in a time.
-    for name, value in {"date_time_input_format": "basic", **config.NO_COMPILING}.items():
-        ElementTree.SubElement(users.find("profiles/admin"), name).text = str(value)
+    ElementTree.SubElement(users.find("profiles/admin"), "date_time_input_format").text = "basic"
     return ElementTree.tostring(users)
 
 
