@@ -16,8 +16,15 @@ MB = 1 << 20
 _QUICK_INSERTS = {"optimize_on_insert": 0}
 # By default a statement gets one thread for each free gigabyte, which under our cap on memory is just one.
 _EVERY_CORE = {"max_threads_min_free_memory_per_thread": 128 << 20}
-# Compiling an expression to machine code holds up a search for longer than the whole of it takes.
-NO_COMPILING = {"compile_expressions": 0, "compile_aggregate_expressions": 0, "compile_sort_description": 0}
+LOW_LATENCY = {
+    # Compiling an expression to machine code holds up a search for longer than the whole of it takes.
+    "compile_expressions": 0,
+    "compile_aggregate_expressions": 0,
+    "compile_sort_description": 0,
+    # Handing reads and output to other threads costs a short statement a fifth of its processor time.
+    "local_filesystem_read_method": "pread",
+    "output_format_parallel_formatting": 0,
+}
 
 
 def server_xml(port: int, key: str, memory_mb: int) -> str:
@@ -103,8 +110,8 @@ def users_xml(
     profiles = {
         "default": {},
         "boot": {"max_sessions_for_user": 1},
-        "admin": pinned,
-        "member": pinned | {"log_comment": BUNDLED_MARK} | _QUICK_INSERTS | _EVERY_CORE | NO_COMPILING,
+        "admin": pinned | LOW_LATENCY,
+        "member": pinned | {"log_comment": BUNDLED_MARK} | _QUICK_INSERTS | _EVERY_CORE | LOW_LATENCY,
     }
     networks = {"networks": {"ip": "127.0.0.1"}}
     return as_xml({"profiles": profiles, "users": {name: user | networks for name, user in users.items()}})
