@@ -12,7 +12,7 @@ from memhouse_engine.house.house import House
 from memhouse_engine.house.marks import mark_rows
 from memhouse_engine.house.scope import literal
 from memhouse_engine.house.segments import live_rows
-from memhouse_engine.query.sessions.loader import SHORT_ID
+from memhouse_engine.query.sessions.loader import SHORT_ID, hashes
 from memhouse_engine.query.sessions.repository_scope import RepositoryScope
 from memhouse_engine.query.sessions.session import Key, Session
 from memhouse_engine.query.sessions.turns import batches
@@ -31,11 +31,12 @@ _PLAIN = re.compile(r"(?!.*[ =]/)(?![/ ]|\w:)[\w ./:=@,+-]{1,80}")
 def latest_heads(house: House, owner: str, scope: RepositoryScope, branch: str, most: int) -> list[str]:
     """Find the latest top-level sessions: `most` each of the starred, of this branch's and of the rest."""
     sessions = f"{house.table(schema.SESSIONS, owner)} FINAL WHERE ref = family AND {scope.condition(owner)}"
-    starred = mark_rows(house, "kind = 'star' AND value != ''")
-    stars = ", ".join(literal(row.family) for row in starred) or "''"
+    marks = mark_rows(house, "kind IN ('star', 'hide') AND value != ''")
+    stars = ", ".join(literal(row.family) for row in marks if row.kind == "star") or "''"
+    hidden = hashes(row.ref for row in marks if row.kind == "hide" and (row.owner or house.member) == owner)
     repeated = f"SELECT title FROM {sessions} AND turns <= 1 GROUP BY title HAVING uniq(ref) >= {MIN_REPEATS}"
     sql = (
-        f"SELECT ref FROM {sessions}"
+        f"SELECT ref FROM {sessions} AND ref_hash NOT IN {hidden}"
         f" AND (family IN ({stars}) OR turns > 1 OR (turns = 1 AND title NOT IN ({repeated})))"
         f" ORDER BY ended DESC LIMIT {most} BY branch = {{branch:String}}, family IN ({stars})"
     )

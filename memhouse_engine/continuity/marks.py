@@ -1,4 +1,4 @@
-"""Starring, tagging, retitling and annotating sessions."""
+"""Starring, hiding, tagging, retitling and annotating sessions."""
 
 import re
 import unicodedata
@@ -38,6 +38,8 @@ class Change:
     note: str | None = None
     seq: int | None = None
     """The message that the note is on. Without it, the note is on the session."""
+    hidden: bool | None = None
+    """Lists, briefs and digests leave out a hidden session."""
 
 
 class MessageNote(msgspec.Struct):
@@ -55,6 +57,7 @@ class Marked(msgspec.Struct):
     title: str | None
     note: str | None
     message_notes: list[MessageNote]
+    hidden: bool
 
 
 class _PartKey(msgspec.Struct):
@@ -70,6 +73,10 @@ def mark(house: House, sessions: Sequence[Session], change: Change) -> None:
     values: dict[tuple[Kind, str], str] = {}
     if change.starred is not None:
         values["star", ""] = _TRUE if change.starred else ""
+    if change.hidden is not None:
+        if family := next((session.family for session in sessions if session.ref != session.family), ""):
+            raise UsageError("A subagent is listed under its session.", f"Hide that: {one_line(family)}.")
+        values["hide", ""] = _TRUE if change.hidden else ""
     for tag in change.remove_tags:
         values["tag", tag_name(tag)] = ""
     for tag in change.add_tags:
@@ -100,7 +107,8 @@ def marked(house: House, session: Session) -> Marked:
     located = _locate(house, session, list(marks.message_notes))
     notes = [MessageNote(seq, marks.message_notes[anchor]) for anchor, seq in located.items()]
     notes.sort(key=lambda note: session.parts if note.seq is None else note.seq)
-    return Marked(session.ref, marks.starred, marks.tags, marks.title or None, marks.note or None, notes)
+    title = marks.title or None
+    return Marked(session.ref, marks.starred, marks.tags, title, marks.note or None, notes, marks.hidden)
 
 
 def tag_name(typed: str) -> str:

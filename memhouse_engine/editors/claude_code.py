@@ -1,19 +1,34 @@
 """Claude Code: a JSONL transcript per session, in a folder for each project."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from string import ascii_lowercase, digits
 
+import msgspec
+
 from memhouse_engine.editors.families import claude_logs
 from memhouse_engine.editors.families.claude_tools import ClaudeTools
 from memhouse_engine.editors.kit.capture import Capture
-from memhouse_engine.editors.kit.editor import Command, Editor, StartCommand
+from memhouse_engine.editors.kit.editor import Command, Editor, ProcessState, StartCommand
 from memhouse_engine.editors.kit.layout import StoreLayout, dashed_name, utf16_units
 from memhouse_engine.editors.kit.source import Source
 from memhouse_engine.editors.kit.store import Machine, Store
 
 MAX_PROJECT_NAME = 200
 XCODE_AGENT = "Library/Developer/Xcode/CodingAssistant/ClaudeAgentConfig"
+
+
+_STATES: dict[str, ProcessState] = {"busy": "running", "waiting": "waiting", "idle": "idle", "shell": "idle"}
+
+
+class _Process(msgspec.Struct, rename="camel"):
+    """What a process keeps in `sessions/PID.json`, until it exits."""
+
+    pid: int
+    session_id: str
+    cwd: str = ""
+    status: str = ""
 
 
 def project_name(root: Path, folder: str) -> str:
@@ -57,6 +72,21 @@ class ClaudeCode(Editor):
 
     def derive(self, capture: Capture) -> None:
         claude_logs.derive(capture, claude_logs.Log)
+
+    def process_state(self, root: Path, native_id: str) -> ProcessState | None:
+        import psutil
+
+        try:
+            files = [file for file in (root / "sessions").iterdir() if re.fullmatch(r"\d+\.json", file.name)]
+            processes = [msgspec.json.decode(file.read_bytes(), type=_Process) for file in files]
+            for process in (process for process in processes if process.session_id == native_id):
+                if not Path(process.cwd).is_dir():  # It is in a container, whose process ids are not ours.
+                    return None
+                if psutil.pid_exists(process.pid):
+                    return _STATES.get(process.status)
+        except (OSError, ValueError, OverflowError):
+            return None
+        return "gone"
 
 
 EDITOR = ClaudeCode()

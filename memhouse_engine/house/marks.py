@@ -10,7 +10,7 @@ import msgspec
 from memhouse_engine.house.house import House
 from memhouse_engine.house.schema import MARKS
 
-Kind = Literal["star", "tag", "title", "note", "message", "search"]
+Kind = Literal["star", "hide", "tag", "title", "note", "message", "search"]
 
 
 class MarkRow(msgspec.Struct, kw_only=True):
@@ -44,6 +44,7 @@ class Marks:
     """All that the member has marked on one session."""
 
     starred: bool = False
+    hidden: bool = False
     tags: list[str] = field(default_factory=list)
     """In lower case, sorted."""
     title: str = ""
@@ -77,6 +78,8 @@ def by_session(member: str, rows: Iterable[MarkRow]) -> dict[tuple[str, str], Ma
         match row.kind:
             case "star":
                 marks.starred = True
+            case "hide":
+                marks.hidden = True
             case "tag":
                 marks.tags.append(row.name)
             case "title":

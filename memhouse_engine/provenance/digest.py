@@ -144,7 +144,7 @@ def digest(cached: CachedHouse, request: Request) -> Digest:
     others = request.scope == "mine" and any(wanted.key == "user" for wanted in query.filters)
     request = replace(
         request,
-        text=f"since:{since.isoformat()} {request.text}",
+        text=f"since:{since.isoformat()} {'' if query.asks_for_hidden else '-is:hidden'} {request.text}",
         scope="all" if others else request.scope,
         now=now,
     )

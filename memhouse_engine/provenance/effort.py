@@ -3,16 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from operator import mul
 
-from memhouse_engine.house import resolved, schema
+from memhouse_engine.house import schema
 from memhouse_engine.house.house import House
 from memhouse_engine.provenance.conversations import Prompt
 from memhouse_engine.query.sessions.catalog import Catalog
 from memhouse_engine.query.sessions.part_keys import SETTINGS
 from memhouse_engine.query.sessions.session import Key, Session
 from memhouse_engine.query.sessions.turns import batches
-from memhouse_engine.usage import prices
+from memhouse_engine.usage.responses import responses_of, tally_of
 from memhouse_engine.usage.tally import Tally
 
 MAX_PAUSE = 600
@@ -52,33 +51,18 @@ def time_of(house: House, catalog: Catalog, prompts: Sequence[Prompt]) -> dict[K
 
 def cost_of(house: House, catalog: Catalog, prompts: Sequence[Prompt]) -> dict[Key, Tally]:
     """By session, what these turns spent, with their subagents."""
-    members = _members(catalog, prompts)
-    tariffs = prices.tariffs(house.settings.home, {model for session in members for model in session.models})
+    made = responses_of(house, _members(catalog, prompts))
     turns = defaultdict(list)
     for prompt in prompts:
         turns[prompt.session.key].append(prompt)
-    spent = {key: Tally({key}) for key in turns}
-    for owner in {session.owner for session in members}:
-        heads = {
-            segment: catalog.family(session).head.key
-            for session in members
-            if session.owner == owner
-            for segment in session.segments
-        }
-        sql = (
-            f"SELECT segment, model, {_SECOND}, uncounted_output, {', '.join(resolved.TOKENS)}"
-            f" FROM ({resolved.responses(house, owner)}) WHERE segment IN {list(heads)}"
+    spent = {}
+    for key, asked in turns.items():
+        members = catalog.family(asked[0].session).members
+        responses = (response for member in members for response in made[member.key])
+        spent[key] = tally = tally_of(
+            one for one in responses if any(_holds(prompt, int(one.at.timestamp())) for prompt in asked)
         )
-        for segment, model, second, uncounted, *tokens in house.client.rows(tuple, sql, settings=SETTINGS):
-            if any(_holds(prompt, second) for prompt in turns[heads[segment]]):
-                counts = [count or 0 for count in tokens]
-                tariff = tariffs.get(model)
-                rates = tariff.rates(second, sum(counts) - counts[1]) if tariff else None
-                cost = sum(map(mul, rates, counts)) / 1e6 if rates else None
-                tally = spent[heads[segment]]
-                tally.count(1, bool(uncounted), tokens, cost, 0 if rates else sum(counts))
-                tally.uncounted_cost += uncounted * rates[1] / 1e6 if rates else 0
-    for key, tally in spent.items():
+        tally.families = {key}
         tally.unmetered = set() if tally.responses else {key}
     return spent
 

@@ -25,6 +25,7 @@ class SessionFacts(msgspec.Struct, kw_only=True):
     origin: str
     gone: bool
     starred: bool
+    hidden: bool
     tags: tuple[str, ...]
 
 
@@ -37,6 +38,12 @@ class HitFacts(SessionFacts, kw_only=True):
     version: int | None
     subagent: str | None
     """The ref of the subagent that `seq` is in, if it is not in the session itself."""
+    state: str | None
+    """`running` or `waiting`, if it is either now."""
+    pending: str | None
+    """The call that is running, or the question."""
+    conflicts: list[str]
+    """The files that another live session has edited too."""
 
 
 class ListFacts(msgspec.Struct, kw_only=True):
@@ -111,6 +118,9 @@ def hit_facts(hit: Hit) -> HitFacts:
         earlier=hit.earlier,
         version=hit.version,
         subagent=None if hit.within is hit.session else hit.within.ref,
+        state=hit.live.state if hit.live else None,
+        pending=(hit.live.pending or None) if hit.live else None,
+        conflicts=hit.live.conflicts if hit.live else [],
     )
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 @command()
 @click.argument("ref")
 @click.option("--star/--unstar", "starred", default=None, help="Star it, or take the star off.")
+@click.option("--hide/--unhide", "hidden", default=None, help="Keep it out of lists, briefs and digests.")
 @click.option("--tag", "tags", multiple=True, metavar="TAG", help="Add a tag. May be repeated.")
 @click.option("--untag", "untags", multiple=True, metavar="TAG", help="Take a tag off. May be repeated.")
 @click.option("--title", metavar="TEXT", help="Show this title in place of the editor's.")
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 def mark(
     ref: str,
     starred: bool | None,
+    hidden: bool | None,
     tags: tuple[str, ...],
     untags: tuple[str, ...],
     title: str | None,
@@ -33,10 +35,11 @@ def mark(
     unnote: bool,
     seq: int | None,
 ) -> None:
-    """Star, tag, retitle or annotate a session.
+    """Star, hide, tag, retitle or annotate a session.
 
     With no option it shows the marks. They are private, and follow you to your other machines.
-    Search finds them by `is:starred`, `tag:NAME` and the words of titles and notes.
+    Search finds them by `is:starred`, `is:hidden`, `tag:NAME` and the words of titles and notes.
+    Hiding erases nothing.
     """
     from memhouse_engine.connect.connection import with_teammates
     from memhouse_engine.continuity import marks
@@ -48,7 +51,7 @@ def mark(
         raise click.UsageError("--seq names the message for --note or --unnote.")
     house = with_teammates(patient_house(create=True))
     session = CachedHouse(house).catalog_for(ref).find(ref)
-    marks.mark(house, [session], marks.Change(starred, tags, untags, title, note, seq))
+    marks.mark(house, [session], marks.Change(starred, tags, untags, title, note, seq, hidden))
     if unnote and seq is None:
         marks.remove_stray_notes(house, session)
     found = marks.marked(house, session)
@@ -64,6 +67,7 @@ def _text_or_removal(name: str, text: str | None, remove: bool) -> str | None:
 def _lines(found: "Marked") -> Iterator[str]:
     facts = [
         ("starred", "yes" if found.starred else None),
+        ("hidden", "yes" if found.hidden else None),
         ("tags", " ".join(found.tags)),
         ("title", found.title),
         ("note", found.note),

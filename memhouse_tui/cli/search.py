@@ -45,7 +45,8 @@ def search(query: tuple[str, ...], **options: Any) -> None:
     Words match as fragments, in any case, anywhere in a session.
       '"exact phrase"'   -word   editor:codex,claude   project:shop   dir:~/src
       branch:main   host:NAME   user:NAME   model:opus   tool:Bash
-      file:db_pool.py   wrote:db_pool.py   commit:3f2a91c   is:starred   tag:NAME
+      file:db_pool.py   wrote:db_pool.py   commit:3f2a91c   tag:NAME
+      is:starred   is:hidden   is:running   is:waiting
       in:user|assistant|tool   since:2w   since:monday   until:2026-03-01
     """
     _list(query, **options)

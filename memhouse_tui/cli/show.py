@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from memhouse_engine.base.text import clean, one_line, plural
+from memhouse_engine.errors import MemhouseError
 from memhouse_tui.cli.common import answer, cached_house, command, note, print_json, style, wants_json
 from memhouse_tui.cli.hits import badges
 
@@ -25,6 +26,8 @@ def show(ref: str, version: int | None, seq: int | None, turn: str | None, prose
     from memhouse_engine.query import export
     from memhouse_engine.query.sessions import parts
     from memhouse_engine.query.sessions.part_selection import Selection, Turns
+    from memhouse_engine.usage.turn_costs import turn_costs
+    from memhouse_tui.text.expenses import turn_cost
 
     if seq is not None and turn is not None:
         raise click.UsageError("Give --seq or --turn, not both.")
@@ -41,12 +44,19 @@ def show(ref: str, version: int | None, seq: int | None, turn: str | None, prose
         sys.stdout.writelines(export.as_json(opened.house, catalog, session, chosen))
         return
     shown = chosen.parts(opened.house, session)
+    try:
+        costs = {} if version else turn_costs(opened.house, catalog, session)
+    except MemhouseError as error:  # A mistake in the user's prices must not keep them from reading.
+        note(str(error))
+        costs = {}
     facts = (catalog.address(session), session.folder, session.branch, *badges(catalog, session))
     click.echo(f"{style(session.name, bold=True)}\n{one_line('  '.join(facts), 1000)}")
     for part in shown:
         heading = export.heading(part, export.user_name(catalog, session))
         about = "~" if part.ts_estimated else ""
         when = f"{about}{part.ts.astimezone():%Y-%m-%d %H:%M}  seq {part.seq}"
+        if part.seq in costs:
+            when = f"{when}  {turn_cost(costs[part.seq])}".rstrip()
         click.echo(f"\n{style(heading, bold=True, fg='cyan')}  {style(when, dim=True)}")
         click.echo(clean(part.text).rstrip())
     for subagent in catalog.subagents(session) if seq is None and turn is None else ():

@@ -8,17 +8,21 @@ import click
 
 from memhouse_engine.base.home import working_folder
 from memhouse_engine.base.text import one_line, plural
-from memhouse_tui.cli.common import QUERY_COMMAND, answer, cached_house, command, note, table
+from memhouse_tui.cli.common import QUERY_COMMAND, answer, cached_house, command, note, style, table
 from memhouse_tui.cli.filters import period_options, query_text, scope_option
 from memhouse_tui.text import amounts
+from memhouse_tui.text import expenses as wording
 
 if TYPE_CHECKING:
     from memhouse_engine.query.request import Scope
+    from memhouse_engine.usage.expenses import Expense
     from memhouse_engine.usage.groupings import Grouping
     from memhouse_engine.usage.stats import Stats
     from memhouse_engine.usage.tally import Tally
 
 GROUPS = ("editor", "model", "project", "branch", "host", "user", "day", "week", "month", "tool", "session")
+COSTLY_SHOWN = 5
+"""Of each kind. The JSON has more."""
 
 
 @command(context_settings=QUERY_COMMAND)
@@ -26,10 +30,19 @@ GROUPS = ("editor", "model", "project", "branch", "host", "user", "day", "week",
 @click.option(
     "--by", type=click.Choice(GROUPS), multiple=True, help="Add a row for each; twice, for each pair."
 )
+@click.option(
+    "--costly",
+    is_flag=True,
+    help="List the dearest turns, expired caches, files read again and commands that kept failing.",
+)
 @period_options
 @scope_option(None, "mine, or all with --by user")
 def stats(
-    filters: tuple[str, ...], by: tuple["Grouping", ...], scope: "Scope | None", **named: str | None
+    filters: tuple[str, ...],
+    by: tuple["Grouping", ...],
+    costly: bool,
+    scope: "Scope | None",
+    **named: str | None,
 ) -> None:
     """Add up sessions, tokens and estimated cost.
 
@@ -37,6 +50,7 @@ def stats(
     """
     from memhouse_engine.base.repositories import repository
     from memhouse_engine.usage import prices
+    from memhouse_engine.usage.expenses import expenses
     from memhouse_engine.usage.groupings import check
     from memhouse_engine.usage.stats import stats
 
@@ -45,7 +59,13 @@ def stats(
     opened = cached_house()
     scope = scope or ("all" if "user" in by else "mine")
     found = stats(opened, text, scope, repo=repository(str(working_folder())), tools="tool" in by)
-    answer(found.facts(*by), _tool_lines(found, by) if "tool" in by else _lines(found, by))
+    facts = found.facts(*by)
+    lines = list(_tool_lines(found, by) if "tool" in by else _lines(found, by))
+    if costly:
+        dearest = expenses(opened.house, found)
+        facts["costly"] = [expense.facts(found.catalog) for expense in dearest]
+        lines += _expense_lines(found, dearest)
+    answer(facts, lines)
     for hint in (*opened.notices(), *found.hints):
         note(hint)
     if found.total.unpriced:
@@ -72,6 +92,18 @@ def _names(found: "Stats", by: Sequence["Grouping"], names: Sequence[str]) -> It
 
 def _amounts(tally: "Tally") -> tuple[str, ...]:
     return f"{tally.sessions:,}", *map(amounts.short, tally.usage.values()), amounts.cost(tally)
+
+
+def _expense_lines(found: "Stats", expenses: Sequence["Expense"]) -> Iterator[str]:
+    if found.total.sessions and not expenses:
+        yield f"\n{wording.NONE}"
+    for kind, heading in wording.HEADINGS.items():
+        if some := [expense for expense in expenses if expense.kind == kind][:COSTLY_SHOWN]:
+            yield f"\n{style(heading, bold=True)}"
+        for expense in some:
+            place = f"show {one_line(found.catalog.address(expense.session))} --seq {expense.seq}"
+            yield f"{amounts.dollars(expense.cost):>8}  {one_line(wording.described(expense), 100)}"
+            yield f"{'':8}  {style(place, dim=True)}"
 
 
 def _tool_lines(found: "Stats", by: Sequence["Grouping"]) -> list[str]:

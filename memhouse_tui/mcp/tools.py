@@ -16,11 +16,13 @@ from memhouse_engine.query.sessions import parts
 from memhouse_engine.query.sessions.catalog import Catalog
 from memhouse_engine.query.sql import runner
 from memhouse_engine.usage.coverage import coverage
+from memhouse_engine.usage.expenses import expenses
 from memhouse_engine.usage.groupings import Grouping
 from memhouse_engine.usage.stats import stats
 from memhouse_tui.connection import Connection
 from memhouse_tui.mcp import session_views
 from memhouse_tui.mcp.quoting import citation, clipped, day, fitting, page
+from memhouse_tui.text import live
 from memhouse_tui.text.amounts import estimate
 
 WIDEN = "scope=all gets them."
@@ -36,7 +38,7 @@ class Tools:
     def search(self, query: str, limit: Limit = 10, offset: Offset = 0, scope: Scope = "repo") -> str:
         """Find sessions that have every word, tool output included.
 
-        Also "phrase" -word project: editor: user: file: wrote: commit: branch: tag: in:user since:2w until:
+        "phrase" -word project: editor: user: file: wrote: commit: branch: tag: is:running in:user since:2w
         """
         return self._list(query, limit, offset, scope, "best")
 
@@ -84,8 +86,9 @@ class Tools:
         offset: Offset = 0,
         scope: Scope = "repo",
         then_by: Grouping | None = None,
+        costly: bool = False,
     ) -> str:
-        """Add up tokens and estimated cost. `query` is as in `search`."""
+        """Add up tokens and estimated cost. `query` is as in `search`. `costly` lists what cost most."""
         query = own_by_default(self.connection, query, scope)
         dimensions = [grouping for grouping in (by, then_by) if grouping]
         found = stats(
@@ -99,6 +102,8 @@ class Tools:
         lines = [PREFACE, f"Total: {_json(found.total.facts())}", f"{estimate()}.", *map(quoted, found.gaps)]
         lines += narrowed(scope)
         rows = found.rows(*dimensions) if dimensions else []
+        if costly:
+            rows += [each.facts(found.catalog) for each in expenses(self.connection.house(), found)]
         entries = [_row(row) for row in rows[offset : offset + limit]]
         return "\n".join(lines + page(entries, offset, more=len(rows) > offset + limit))
 
@@ -168,7 +173,9 @@ def _hit(catalog: Catalog, hit: Hit) -> str:
         where.append(f"in its subagent ref={value(catalog.address(hit.within), 400)}")
     if hit.seq is not None:
         where.append(f"seq={hit.seq} ({'user' if hit.speaker == 'you' else hit.speaker})")
-    lines = (citation(catalog, hit.session, hit.ended), " ".join(where), quoted(hit.snippet))
+    doing = (live.state(hit.live), live.conflict(hit.live)) if hit.live else ()
+    said = [*filter(None, doing), hit.snippet]
+    lines = (citation(catalog, hit.session, hit.ended), " ".join(where), *map(quoted, said))
     return "\n" + "\n".join(filter(None, lines))
 
 

@@ -120,8 +120,9 @@ def entry_markdown(entry: "Entry", ref: str) -> str:
 
 
 def _title(entry: "Entry") -> str:
-    """A title that is a first prompt may have been cut inside a link."""
-    return re.sub(r"https?://(?:www\.)?|\]\(\S*|[*\[]", "", entry.session.name)
+    """A title that is a first prompt may have been cut inside a link. A long one is cut at a word."""
+    title = re.sub(r"https?://(?:www\.)?|\]\(\S*|[*\[]", "", entry.session.name)
+    return re.sub(r"^(?=.{61})(.{20,59}) .*", r"\1…", title)
 
 
 def outcome(entry: "Entry") -> str:
@@ -132,6 +133,10 @@ def outcome(entry: "Entry") -> str:
         said = f"Committed “{one_line(commits[0], 80)}”{more}."
     else:
         said = one_line(without_links(entry.outcome).replace("**", ""), 120)
+        # An item of a list, or a sentence that had to be cut, says less than the files do.
+        if (files := entry.changes.files) and not said.endswith((".", "!", "。")):
+            more = f" and {plural(len(files) - 1, 'more file')}" if len(files) > 1 else ""
+            said = f"Changed {one_line(files[0].path.rpartition('/')[2], 60)}{more}."
     notes = ["A check failed."] if entry.checked == "failed" else []
     notes += [] if commits else filter(None, [_STATES.get(entry.state)])
     return " ".join(filter(None, [said, *notes]))

@@ -50,7 +50,7 @@ SCENES = [
     Scene("import", "Import", keys=("enter",), size=(100, 24)),
     Scene("import-choose", "Import", size=(80, 24), picture=False),
     Scene("usage", "Usage"),
-    Scene("usage-small", "Usage", keys=("tab",) * 3, size=(80, 24), picture=False),
+    Scene("usage-small", "Usage", size=(80, 24), picture=False),
     Scene("sharing", "Sharing", keys=("n", *"bob", "down", "ctrl+l", "enter"), size=(80, 24)),
     Scene("invites", "Invites", size=(80, 24), picture=False),
     Scene("house", "House"),

@@ -45,6 +45,7 @@ async def test_marking_one_session_several_a_message_and_a_search(instance):
     assert instance.cli("mark", claude.FIRST, "--json").json == {
         "ref": first.ref,
         "starred": True,
+        "hidden": False,
         "tags": ["both", "new"],
         "title": "[b]Saga",
         "note": "two\nlines",

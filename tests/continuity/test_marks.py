@@ -14,6 +14,7 @@ LINES = [user("Fix the checkout"), assistant("It rounds twice", minute=1), user(
 ALL = {
     "ref": f"claude-code:{FIRST}",
     "starred": True,
+    "hidden": False,
     "tags": ["billing", "größe".casefold()],
     "title": "Rounding saga",
     "note": "ask\nquentin",

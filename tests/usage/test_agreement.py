@@ -66,7 +66,7 @@ async def test_the_pane_stats_and_sql_all_give_the_true_totals(instance):
     assert {row["editor"]: row["n"] for row in counted} == truth["sessions"]
 
     async with using(instance, "Usage", size=(100, 24)) as user:
-        await user.press("p", "p", "p", "tab", "tab")
+        await user.press("p", "p", "p", "tab", "tab", "tab")
         cost, tokens = amounts.dollars(stats["cost_usd"]), amounts.short(sum(truth["usage"].values()))
         assert f"{cost} estimated cost   {tokens} tokens   {stats['sessions']:,} sessions" in user.text
         for row in stats["rows"]:

@@ -48,14 +48,14 @@ async def test_period_and_filter_choose_what_is_added_up(spent):
         await user.sees("$15.00 estimated")
         await user.press("P")
         assert "the latest from 2026-03-18" in user.text and "p changes the period" in user.text
-        await user.press("p", "tab")
+        await user.press("p", "tab", "tab")
         assert row(user, "my [b]log").startswith(" › ")
 
 
 async def test_enter_opens_the_rows_sessions_in_search(spent):
     async with using(spent, "Usage", now=NOW, size=(140, 40)) as user:
-        assert all(text in user.text for text in ("Models", "Hosts", "Write posts", "million tokens"))
-        for keys, found in ((["tab"], THIRD), (["down"], claude.FIRST), (["tab"] * 3, THIRD)):
+        assert all(text in user.text for text in ("Models", "Hosts", "Write posts", "Turn of 1 response"))
+        for keys, found in ((["tab"] * 2, THIRD), (["down"], claude.FIRST), (["tab"] * 3, THIRD)):
             await user.press(*keys, "enter")
             await user.until(lambda: user.app.tabs.current == "Search")
             assert spent.found(user.app.pane.query_one(Input).value) == [found]
@@ -99,7 +99,7 @@ async def test_figures_stay_but_are_marked_while_the_house_is_away(spent, monkey
 async def test_any_size_of_terminal_shows_the_ranking_in_ascii(spent):
     spent.env["MEMHOUSE_ASCII"] = "on"
     async with using(spent, "Usage", now=NOW) as user:
-        await user.press("p", "p")
+        await user.press("p", "p", "tab")
         for size in ((40, 10), (80, 40), (200, 20), (200, 60)):
             await user.pilot.resize_terminal(*size)
             await user.until(lambda: any("> claude" in line and "$18.00" in line for line in user.lines))

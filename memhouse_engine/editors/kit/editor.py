@@ -12,6 +12,8 @@ from memhouse_engine.editors.kit.layout import StoreLayout
 from memhouse_engine.editors.kit.source import Source
 from memhouse_engine.editors.kit.store import Machine, Store
 
+ProcessState = Literal["running", "waiting", "idle", "gone"]
+
 
 @dataclass(frozen=True)
 class Command:
@@ -98,6 +100,10 @@ class Editor(ABC):
     @abstractmethod
     def derive(self, capture: Capture) -> None:
         """Build `capture.session()` and its subagents from the captured bytes alone."""
+
+    def process_state(self, root: Path, native_id: str) -> ProcessState | None:
+        """What the process that has a session open is doing now. None if the store does not tell."""
+        return None
 
     def resume_env(self, root: Path, machine: Machine) -> dict[str, str]:
         """The variables that make the editor use the store at `root`."""

@@ -18,6 +18,7 @@ MAX_TERMS = 16
 """The most terms that rank a session, and the most paths in one filter."""
 PLACES = ("user", "assistant", "tool")
 
+STATES = ("starred", "hidden", "running", "waiting")
 _ON_SESSIONS = ("editor", "project", "dir", "branch", "host", "user", "model", "tool", "tag", "is")
 FILTERS = ("in", *_ON_SESSIONS, "file", "wrote", "commit", "since", "until")
 
@@ -91,6 +92,10 @@ class Query:
         words = [term.text for term in self.terms if not term.negated and not term.calls_only]
         return " ".join(words) if len(words) > 1 else ""
 
+    @property
+    def asks_for_hidden(self) -> bool:
+        return any(wanted.key == "is" and "hidden" in wanted.values for wanted in self.filters)
+
     def checked(self) -> "Query":
         """Refuse the query if a filter has a wrong value."""
         if self.hints:
@@ -152,8 +157,8 @@ def _add_filter(query: Query, key: str, values: tuple[str, ...], negated: bool, 
             query.hints.append("in: takes user, assistant or tool.")
         case "in":
             query.places &= set(PLACES) - lowered if negated else lowered
-        case "is" if lowered != {"starred"}:
-            query.hints.append("is: takes starred.")
+        case "is" if not lowered <= set(STATES):
+            query.hints.append("is: takes starred, hidden, running or waiting.")
         case "since" | "until" if len(values) > 1:
             query.hints.append(f"{key}: takes one time.")
         case "since" | "until":

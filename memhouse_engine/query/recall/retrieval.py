@@ -23,6 +23,7 @@ from memhouse_engine.query.recall.shortlist import (
     word_shares,
 )
 from memhouse_engine.query.request import Request, Scope
+from memhouse_engine.query.search.results import add_states
 from memhouse_engine.query.search.searcher import as_typed, eligible
 from memhouse_engine.query.sessions.catalog import CachedHouse
 from memhouse_engine.query.sessions.filter_values import no_match_hints
@@ -85,6 +86,7 @@ def answer(
         recalled = _active_in(cached, request, question, question.period)
     else:
         recalled = Recalled(question.strict, cached.catalog_of([]))
+    add_states(cached.house, recalled.hits, request.now)
     recalled.notices += cached.notices()
     recalled.hints = list(question.strict.hints)
     if not recalled.hits:

@@ -162,7 +162,7 @@ class Statement:
         if self.is_check:
             self.chosen = loader.in_families(self.house, owner, checked_heads)
         self.sql = Conditions(lookup=ranking.lookup(owner))
-        self.session = SessionConditions(self.house, owner, ranking.marks, self.sql)
+        self.session = SessionConditions(self.house, owner, ranking.marks, self.sql, self.request.now)
         self.terms = dict(enumerate(self.query.terms))
         self.wanted = [i for i, term in self.terms.items() if not term.negated]
         self.doubtful = [i for i, term in self.terms.items() if not (self.reads_text or index_settles(term))]

@@ -1,9 +1,12 @@
 """What a search gives back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from memhouse_engine.house.house import House
 from memhouse_engine.query.language.parser import Query
+from memhouse_engine.query.live import Live, live_sessions, may_be_live
 from memhouse_engine.query.sessions.catalog import Catalog
 from memhouse_engine.query.sessions.session import Session
 
@@ -29,6 +32,7 @@ class Hit:
     segment: int = 0
     scattered: bool = False
     """No one part has all the words."""
+    live: Live | None = None
 
     @property
     def version(self) -> int | None:
@@ -41,6 +45,13 @@ class Hit:
         """One word for where the snippet is from."""
         speaker = _SPEAKER_BY_KIND.get(self.kind) or _SPEAKER_BY_ROLE.get(self.role, "")
         return "task" if speaker == "you" and self.within is not self.session else speaker
+
+
+def add_states(house: House, hits: Sequence[Hit], now: datetime | None) -> None:
+    """Say of each hit that is running or waiting what it is doing."""
+    live = live_sessions(house, {hit.session.owner for hit in hits if may_be_live(hit.ended, now)}, now)
+    for hit in hits:
+        hit.live = live.get(hit.session.key)
 
 
 @dataclass

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from memhouse_engine.base.grouping import groups
 from memhouse_engine.base.parallel import both
+from memhouse_engine.base.text import plural
 from memhouse_engine.house.house import House
 from memhouse_engine.house.marks import all_marks
 from memhouse_engine.query.language.parser import MAX_TERMS, Filter, Query, Term
@@ -15,7 +16,7 @@ from memhouse_engine.query.search import change_filters, snippets
 from memhouse_engine.query.search.change_filters import Actions, Trace, left_by, trace_of
 from memhouse_engine.query.search.finder import Finder, Top
 from memhouse_engine.query.search.ranking import Ranked, Ranking, Tier, index_settles, selectivity
-from memhouse_engine.query.search.results import Hit, Results
+from memhouse_engine.query.search.results import Hit, Results, add_states
 from memhouse_engine.query.search.spelling import corrections
 from memhouse_engine.query.sessions import loader
 from memhouse_engine.query.sessions.catalog import CachedHouse, Catalog
@@ -57,10 +58,12 @@ def as_typed(
 def matching_families(
     cached: CachedHouse, request: Request, query: Query, *traces: Trace, short_refs: bool = False
 ) -> Catalog:
-    """Load every family that matches as typed. With `traces`, only those that may have left each of them."""
-    return cached.read(
-        lambda: _Search(cached, replace(request, sort="newest"), query, traces).every(short_refs)
-    )
+    """Load every family that matches as typed. With `traces`, only those that may have left each of them.
+
+    Unlike a list, it has the hidden ones too.
+    """
+    newest = replace(request, sort="newest")
+    return cached.read(lambda: _Search(cached, newest, query, traces, with_hidden=True).every(short_refs))
 
 
 class Eligible(NamedTuple):
@@ -85,7 +88,9 @@ def _with_fallbacks(
         return results
     if request.scope != "all":
         results.outside_scope = as_typed(cached, replace(request, scope="all", limit=1), query).total
-    if not results.outside_scope:
+    if hidden := _count_hidden(cached, request, query):
+        results.hints.append(f"It matches {plural(hidden, 'hidden session')}. Add is:hidden to list them.")
+    elif not results.outside_scope:
         for corrected, changes in _other_readings(cached, query):
             instead = as_typed(cached, request, corrected)
             if instead.total:
@@ -93,6 +98,13 @@ def _with_fallbacks(
     results.searched = loader.extent(cached.house, cached.owners()).families
     results.hints += no_match_hints(cached, query)
     return results
+
+
+def _count_hidden(cached: CachedHouse, request: Request, query: Query) -> int:
+    if query.asks_for_hidden or not any(marks.hidden for marks in all_marks(cached.house).values()):
+        return 0
+    only_hidden = replace(query, filters=[*query.filters, Filter("is", ("hidden",))])
+    return as_typed(cached, replace(request, limit=1), only_hidden).total
 
 
 def _other_readings(cached: CachedHouse, query: Query) -> Iterable[tuple[Query, dict[str, str]]]:
@@ -113,6 +125,7 @@ class _Search:
     query: Query
     traces: Sequence[Trace] = ()
     on_progress: OnProgress | None = None
+    with_hidden: bool = False
     _reported: float = field(init=False, default=-PROGRESS_SECONDS)
 
     def __post_init__(self) -> None:
@@ -187,6 +200,8 @@ class _Search:
         return change_filters.doing(house, [families[key] for key in families if key in among], wanted)
 
     def _finder(self, query: Query, among: set[Key] | None, *, hide_automated: bool = False) -> Finder:
+        if not (self.with_hidden or query.asks_for_hidden) and any(m.hidden for m in self.marks.values()):
+            query = replace(query, filters=[*query.filters, Filter("is", ("hidden",), negated=True)])
         ranking = Ranking(
             self.cached.house,
             self.request,
@@ -233,6 +248,7 @@ class _Search:
             shown[key].snippet = read[key].text
             shown[key].role = read[key].role
             shown[key].kind = read[key].kind
+        add_states(cached.house, hits, self.request.now)
         return Results(
             self.query,
             catalog,

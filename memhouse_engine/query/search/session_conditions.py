@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
 
 from memhouse_engine.base.text import fold
 from memhouse_engine.house import schema
@@ -10,6 +12,7 @@ from memhouse_engine.house.house import House
 from memhouse_engine.house.marks import Marks
 from memhouse_engine.query.conditions import Conditions
 from memhouse_engine.query.language.parser import Filter, Query
+from memhouse_engine.query.live import Live, live_sessions
 from memhouse_engine.query.request import Scope
 from memhouse_engine.query.sessions.loader import FILTER_COLUMNS, LIST_COLUMNS, hashes
 from memhouse_engine.query.sessions.repository_scope import RepositoryScope
@@ -30,6 +33,7 @@ class SessionConditions:
     owner: str
     all_marks: dict[Key, Marks]
     sql: Conditions
+    now: datetime | None = None
 
     def __post_init__(self) -> None:
         self.marks = {ref: marks for (owner, ref), marks in self.all_marks.items() if owner == self.owner}
@@ -45,7 +49,7 @@ class SessionConditions:
     def passes(self, wanted: Filter) -> str:
         """Write the condition that a row has one of a filter's values, negated or not."""
         if wanted.key == "is":
-            return _among(ref for ref, marks in self.marks.items() if marks.starred)
+            return _among(ref for state in wanted.values for ref in self._in_state(state))
         if wanted.key == "tag":
             return self._tagged(wanted.fits)
         if wanted.key == "user":
@@ -92,6 +96,15 @@ class SessionConditions:
         typed = self.sql.bind(text)
         columns = ("ref", "native_id") if ":" in text else ("native_id",)
         return _either(f"{compare}(lower({column}), {typed})" for column in columns)
+
+    def _in_state(self, state: str) -> list[str]:
+        if state in ("starred", "hidden"):
+            return [ref for ref, marks in self.marks.items() if getattr(marks, state)]
+        return [ref for (_, ref), live in self._live.items() if live.state == state]
+
+    @cached_property
+    def _live(self) -> dict[Key, Live]:
+        return live_sessions(self.house, [self.owner], self.now)
 
     def _tagged(self, fits: Callable[[str], bool]) -> str:
         return _among(ref for ref, marks in self.marks.items() if any(map(fits, marks.tags)))

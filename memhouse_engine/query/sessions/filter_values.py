@@ -6,13 +6,13 @@ from difflib import get_close_matches
 from memhouse_engine.base.text import one_line
 from memhouse_engine.base.timespan import WEEKDAYS
 from memhouse_engine.house.marks import all_marks
-from memhouse_engine.query.language.parser import FILTERS, MAX_TERMS, PLACES, Filter, Query, Term
+from memhouse_engine.query.language.parser import FILTERS, MAX_TERMS, PLACES, STATES, Filter, Query, Term
 from memhouse_engine.query.sessions import loader
 from memhouse_engine.query.sessions.catalog import CachedHouse
 
 _FIXED = {
     "in": PLACES,
-    "is": ("starred",),
+    "is": STATES,
     "since": ("today", "yesterday", "1w", "1mo", *WEEKDAYS),
     "until": ("today", "yesterday", "1w", "1mo", *WEEKDAYS),
 }

@@ -44,7 +44,7 @@ FILTER_COLUMNS = {
 """The columns that each filter looks at. The other filters on sessions look at marks."""
 LIST_COLUMNS = ("models", "tools")
 
-_MARK_FIELDS = ("starred", "tags", "notes")
+_MARK_FIELDS = ("starred", "hidden", "tags", "notes")
 _COLUMNS = [name for name in Session.__struct_fields__ if name not in _MARK_FIELDS]
 _NAMES = ("editor", "host", "origin", "batch", "project", "branch")
 _LABELS = (
@@ -199,6 +199,7 @@ def with_marks(session: Session, marked: marks.Marks) -> Session:
         session,
         title=marked.title or session.title,
         starred=marked.starred,
+        hidden=marked.hidden,
         tags=tuple(marked.tags),
         notes="\n".join(filter(None, (marked.note, *marked.message_notes.values(), replaced_title))),
     )

@@ -52,6 +52,7 @@ class Session(msgspec.Struct, gc=False):
     malformed: bool = False
     """It is a teammate's row that no shipper would write, so the catalog leaves it out."""
     starred: bool = False
+    hidden: bool = False
     tags: tuple[str, ...] = ()
     notes: str = ""
     """What else of the member's marks is searched: every note, and the title that a new one replaced."""

@@ -54,6 +54,17 @@ def last_turns(house: House, sessions: Iterable[Session], clip: int) -> dict[Key
     return found
 
 
+def open_turns(house: House, sessions: Iterable[Session]) -> dict[Key, Turn]:
+    """Read the last turn of each session in which that is running or waiting."""
+    rows = _read(house, sessions, 300, "ORDER BY seq DESC LIMIT 1 BY segment")
+    last = {session.key: turn for session, turn in sorted(rows, key=lambda row: row[1].seq)}
+    return {
+        key: turn
+        for key, turn in last.items()
+        if turn.outcome in ("running", "waiting") and not (turn.chatter or turn.copied)
+    }
+
+
 def _read(house: House, sessions: Iterable[Session], clip: int, tail: str) -> Iterator[tuple[Session, Turn]]:
     fitted = {name: cut(f"t.{name}", clip) for name in ("ask", "conclusion", "pending")}
     fitted["outcome"] = cut("t.outcome", 20)

@@ -1,4 +1,4 @@
-"""The Resume pane: the latest sessions, this repository's first, each with its readiness."""
+"""The Resume pane: live sessions, then this repository's, then the latest, each with its readiness."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.content import Content
 
+from memhouse_engine.base.parallel import both
 from memhouse_engine.base.repositories import project_name, repository
 from memhouse_engine.base.timespan import age
 from memhouse_engine.query.request import Request
@@ -18,10 +19,12 @@ from memhouse_tui.app.keys import bind, key_for
 from memhouse_tui.app.panes.listing import ACT, ListingPane, verdicts
 from memhouse_tui.app.theme import joined, line
 from memhouse_tui.app.widgets.ends import Ends
-from memhouse_tui.app.widgets.sessions import Entry, snippet
+from memhouse_tui.app.widgets.sessions import Entry, doing, snippet
+from memhouse_tui.text import live
 
 NEAR = 5
-"""How many of this repository's sessions come first."""
+"""How many of this repository's sessions come first, after the live ones."""
+_URGENCY = {"waiting": 0, "running": 1, None: 2}
 
 
 class ResumePane(ListingPane):
@@ -47,13 +50,16 @@ class ResumePane(ListingPane):
             now = connection.now()
             repo = repository(str(connection.folder))
             cached = connection.cached_house()
-            request = Request(limit=limit, scope="mine", sort="newest", repo=repo)
-            near = search(cached, replace(request, scope="repo", limit=NEAR))
-            results = search(cached, request)
+            request = Request(limit=limit, scope="mine", sort="newest", repo=repo, now=now)
+            near, results = both(
+                lambda: search(cached, replace(request, scope="repo", limit=NEAR)),
+                lambda: search(cached, request),
+            )
             first = [hit for hit in near.hits if hit.session.owner == near.catalog.member]
             listed = {hit.session.ref for hit in first}
             others = [hit for hit in results.hits if hit.session.ref not in listed]
             entries = self._entries(near.catalog, first, now) + self._entries(results.catalog, others, now)
+            entries.sort(key=lambda entry: _URGENCY[entry.hit.live.state if entry.hit.live else None])
             return results, entries, project_name(repo) * bool(first)
 
         self.jobs.run("list", work, lambda answer: self._answer(*answer), self.failed)
@@ -61,7 +67,7 @@ class ResumePane(ListingPane):
     def _entries(self, catalog: Catalog, hits: list[Hit], now: datetime) -> list[Entry]:
         entries = []
         for hit, verdict in zip(hits, verdicts(self, catalog, [hit.session for hit in hits]), strict=True):
-            detail = joined(verdict, snippet(hit))
+            detail = doing(hit, now) or joined(verdict, snippet(hit))
             entries.append(
                 Entry(hit, age(hit.ended, now), catalog.marks(hit.session), detail, catalog=catalog)
             )
@@ -69,7 +75,8 @@ class ResumePane(ListingPane):
 
     def _answer(self, results: Results, entries: list[Entry], project: str) -> None:
         self.show(results, entries, keep_place=True)
-        self.say(*(line(notice, "$warning", 400) for notice in results.notices))
+        conflicts = dict.fromkeys(live.conflict(entry.hit.live) for entry in entries if entry.hit.live)
+        self.say(*(line(note, "$warning", 400) for note in (*results.notices, *conflicts)))
         order = line(f"{project} first, then the newest" if project else "newest first", "dim")
         self.query_one("#top", Ends).show(Content.styled("Pick up where you left off", "bold"), order)
         if not entries and not results.house_is_empty:

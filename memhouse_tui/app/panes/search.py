@@ -41,7 +41,8 @@ A question or a pasted error lists its answers.
 "exact phrase"   -word   a session's id   a comma for OR
 editor:codex   project:shop   dir:~/src   host:NAME   user:NAME
 model:opus   tool:Bash   file:db_pool.py   in:user|assistant|tool
-wrote:db_pool.py   branch:main   commit:3f2a91c   is:starred   tag:NAME
+wrote:db_pool.py   branch:main   commit:3f2a91c   tag:NAME
+is:starred   is:hidden   is:running   is:waiting
 since:2w   since:monday   until:2026-03-01
 """
     DEFAULT_CSS = """

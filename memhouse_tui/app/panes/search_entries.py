@@ -8,7 +8,7 @@ from memhouse_engine.query.listing import Listing
 from memhouse_engine.query.search.results import Hit
 from memhouse_engine.query.sessions.catalog import Catalog
 from memhouse_tui.app.theme import line
-from memhouse_tui.app.widgets.sessions import Entry, snippet
+from memhouse_tui.app.widgets.sessions import Entry, doing, snippet
 from memhouse_tui.text import answers
 
 if TYPE_CHECKING:
@@ -39,7 +39,8 @@ def as_entries(listing: Listing) -> Found:
         # A hit that recall chose is marked at the words that tell, and not at every "we" and "the".
         words = list(getattr(hit, "words", results.query.words))
         when = age(hit.ended, listing.request.now)
-        return Entry(hit, when, catalog.marks(hit.session), snippet(hit, words), words)
+        detail = doing(hit, listing.request.now) if hit.live and not words else snippet(hit, words)
+        return Entry(hit, when, catalog.marks(hit.session), detail, words)
 
     if listing.is_answer and (recalled := listing.related):
         return Found(listing, [_as_answer(recalled.catalog, hit) for hit in recalled.hits], [])

@@ -11,19 +11,21 @@ from textual.containers import Container, Horizontal, Vertical
 from textual.content import Content
 from textual.widgets import Input, Static
 
-from memhouse_engine.base.text import plural
+from memhouse_engine.base.text import one_line, plural
 from memhouse_engine.errors import HouseUnreachable, MemhouseError
 from memhouse_engine.query.language.parser import as_filter, parse
+from memhouse_engine.usage.expenses import Expense, expenses
 from memhouse_engine.usage.stats import Stats, stats
 from memhouse_engine.usage.tally import Tally
 from memhouse_tui.app.keys import bind, key_for
-from memhouse_tui.app.messages import OpenSearch
+from memhouse_tui.app.messages import OpenSearch, OpenSession
 from memhouse_tui.app.panes.base import Pane
 from memhouse_tui.app.theme import safe
 from memhouse_tui.app.widgets.charts import DayChart, HeatMap, Totals
 from memhouse_tui.app.widgets.notice import Notice
 from memhouse_tui.app.widgets.ranking import Ranking, Row
 from memhouse_tui.text import amounts
+from memhouse_tui.text import expenses as wording
 
 PERIODS = (("30 days", 30), ("90 days", 90), ("a year", 365), ("all time", 0), ("today", 1), ("7 days", 7))
 _SPENT = ("cached", "tokens", "sessions", "cost")
@@ -44,6 +46,10 @@ class UsagePane(Pane):
 The filter takes the words and filters of Search, such as project:shop or
 model:opus. With since: or until: it sets the period too. Days are local days.
 
+Costly lists the dearest turns of the 50 costliest sessions, and what could have
+been saved: a cache that expired over a pause, a file read again unchanged, and
+a command that failed three times or more in a row. Enter opens the place.
+
 Cost is an estimate at list prices, whatever your plan charges. A + marks a sum
 that lacks some usage or prices, and a ? a day whose cost is unknown. Where an
 editor left placeholders for counts, ≥ is the least cost and ≈ an estimate. Add or
@@ -59,8 +65,6 @@ change prices in prices.toml in memhouse's home.
         #board { display: none; height: 1fr; }
         #footnote { height: auto; max-height: 3; padding-left: 2; }
         Totals { height: 1; padding-left: 2; }
-        .figure { display: none; width: 1fr; }
-        .figure:first-of-type > Digits { color: $primary; }
         #charts { height: 9; margin-top: 1; padding-left: 2; }
         DayChart { width: 1fr; margin-right: 3; }
         HeatMap { width: 28; }
@@ -68,18 +72,14 @@ change prices in prices.toml in memhouse's home.
         #rankings { height: 1fr; }
         Ranking { display: none; height: 1fr; }
         Ranking.-current { display: block; }
-        Ranking, DayChart, HeatMap, .brief, #names { text-wrap: nowrap; text-overflow: clip; }
+        Ranking, DayChart, HeatMap, Totals, #names { text-wrap: nowrap; text-overflow: clip; }
         &.-wide HeatMap { width: 52; }
         &.-short #charts { display: none; }
-        &.-tall {
-            Totals { height: 4; margin-top: 1; }
-            .brief { display: none; }
-            .figure { display: block; }
-        }
         &.-wide.-tall {
             #names { display: none; }
-            #rankings { layout: grid; grid-size: 3 2; grid-gutter: 1 1; margin: 1 0; }
+            #rankings { layout: grid; grid-size: 3 3; grid-rows: 5 1fr 1fr; grid-gutter: 1 1; margin-top: 1; }
             Ranking { display: block; }
+            Ranking:first-of-type { column-span: 3; }
         }
     }
     """
@@ -97,8 +97,9 @@ change prices in prices.toml in memhouse's home.
     def __init__(self) -> None:
         super().__init__()
         self.input = Input(placeholder="Filter: words, project:, model:, since:…", select_on_focus=False)
-        self.rankings = {by: Ranking(*how) for by, how in RANKINGS.items()}
-        self.current = self.rankings["model"]
+        self.costly = Ranking("Costly", ("session", "day", "cost"), name_width=56)
+        self.rankings = {"costly": self.costly} | {by: Ranking(*how) for by, how in RANKINGS.items()}
+        self.current = self.costly
         self._asked = ""
         """The query that the figures answer, as Search would take it."""
         self._period = 0
@@ -174,13 +175,17 @@ change prices in prices.toml in memhouse's home.
         self.query_one(Totals).show(found.total)
         self.query_one(DayChart).show(found, self.connection.now().date())
         self.query_one(HeatMap).show(found)
-        for by, ranking in self.rankings.items():
-            ranking.show(_rows(found, by))
+        for by in RANKINGS:
+            self.rankings[by].show(_rows(found, by))
+        self.jobs.run("costly", lambda: expenses(self.connection.house(), found), self._show_expenses)
         footnote = safe(f"{'; '.join([amounts.estimate(), *found.gaps])}.", "dim")
         self.query_one("#footnote", Static).update(
             safe(" ".join(found.hints), "$warning") if found.hints else footnote
         )
         self._show_board(True)
+
+    def _show_expenses(self, found: list[Expense]) -> None:
+        self.costly.show(list(map(_expense_row, found)), wording.NONE)
 
     def _show_board(self, shown: bool) -> None:
         self.query_one("#board").display = shown
@@ -238,7 +243,9 @@ change prices in prices.toml in memhouse's home.
 
     @on(Ranking.Opened)
     def _open(self, event: Ranking.Opened) -> None:
-        if not event.row.query:
+        if event.row.place:
+            self.post_message(OpenSession(*event.row.place))
+        elif not event.row.query:
             self.notify("These sessions record no name to search by.", severity="warning")
         elif self.current is self.rankings["session"]:
             self.post_message(OpenSearch(event.row.query))
@@ -267,6 +274,12 @@ change prices in prices.toml in memhouse's home.
     def action_clear(self) -> None:
         self.input.clear()
         self.take_focus()
+
+
+def _expense_row(expense: Expense) -> Row:
+    day = f"{expense.at.astimezone():%d %b}"
+    figures = (one_line(expense.session.name, 32), day, amounts.dollars(expense.cost))
+    return Row(wording.described(expense), expense.cost, figures, place=(expense.session, expense.seq))
 
 
 def _rows(found: Stats, by: str) -> list[Row]:

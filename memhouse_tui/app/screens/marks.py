@@ -39,6 +39,23 @@ def toggle_star(node: DOMNode, sessions: Sequence[Session]) -> None:
     shell(node).jobs.run(f"star {sessions[0].ref}", work, done)
 
 
+def toggle_hidden(node: DOMNode, sessions: Sequence[Session]) -> None:
+    """Hide the sessions, or list them again if all are hidden."""
+    connection = shell(node).connection
+    app = node.app
+    hidden = not all(session.hidden for session in sessions)
+    some = plural(len(sessions), "session")
+
+    def done(_: None) -> None:
+        app.notify(f"Hid {some}. Nothing is erased: is:hidden lists them." if hidden else f"Unhid {some}.")
+        app.post_message(HouseChanged())
+
+    change = Change(hidden=hidden)
+    shell(node).jobs.run(
+        f"hide {sessions[0].ref}", lambda: marks.mark(connection.house(), sessions, change), done
+    )
+
+
 def edit_marks(node: DOMNode, sessions: Sequence[Session]) -> None:
     """Open the dialog for all the marks of one session, or for the tags of several."""
     if len(sessions) > 1:

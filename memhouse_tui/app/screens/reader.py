@@ -19,6 +19,7 @@ from memhouse_engine.query.search.snippets import without_markdown
 from memhouse_engine.query.sessions import parts, turns
 from memhouse_engine.query.sessions.catalog import Catalog
 from memhouse_engine.query.sessions.session import Session
+from memhouse_engine.usage.turn_costs import turn_costs
 from memhouse_tui.app import messages
 from memhouse_tui.app.jobs import Jobs
 from memhouse_tui.app.keys import bind
@@ -30,6 +31,7 @@ from memhouse_tui.app.widgets.ends import Ends
 from memhouse_tui.app.widgets.hints import Hints
 from memhouse_tui.app.widgets.transcript.blocks import Fold
 from memhouse_tui.app.widgets.transcript.view import END, Transcript
+from memhouse_tui.text.expenses import turn_cost
 
 
 class Reader(Screen[None]):
@@ -61,6 +63,7 @@ class Reader(Screen[None]):
         bind("reader.star", "asterisk", "Star the session, or take the star off"),
         bind("reader.mark", "m", "Tag or retitle the session, or add a note"),
         bind("reader.note", "M", "Add a note to the marked message"),
+        bind("reader.hide", "H", "Hide the session from lists, briefs and digests, or unhide it"),
         bind("reader.forget", "D", "Forget the session for good"),
         bind("reader.thinking", "T", "Show or fold thinking"),
         bind("reader.next", "right_square_bracket,tab", "Mark the next message", action="step(1)"),
@@ -87,6 +90,7 @@ class Reader(Screen[None]):
         self._marks: list[str] = []
         self._marked: Marked | None = None
         self._notices: list[str] = []
+        self._is_priced = False
 
     def compose(self) -> ComposeResult:
         yield Ends(id="title")
@@ -134,8 +138,21 @@ class Reader(Screen[None]):
         if has_changed:
             self.view.follow(session)
             self._find(self.words)
+        if has_changed or not self._is_priced:
+            self._price(catalog)
         self._describe()
         self.refresh_bindings()
+
+    def _price(self, catalog: Catalog) -> None:
+        connection = shell(self).connection
+        session = self.session
+        self._is_priced = True
+
+        def costs() -> dict[int, str]:
+            found = turn_costs(connection.house(), catalog, session)
+            return {seq: turn_cost(cost) for seq, cost in found.items()}
+
+        self.jobs.run("costs", costs, self.view.show_costs)
 
     def _find(self, words: Sequence[str], *, jump: bool = False) -> None:
         connection = shell(self).connection
@@ -291,6 +308,9 @@ class Reader(Screen[None]):
 
     def action_star(self) -> None:
         session_actions.star(self, [self.session])
+
+    def action_hide(self) -> None:
+        session_actions.hide(self, [self.session])
 
     def action_mark(self) -> None:
         session_actions.mark(self, [self.session])

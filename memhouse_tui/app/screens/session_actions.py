@@ -21,6 +21,12 @@ def star(node: DOMNode, sessions: Sessions) -> None:
     toggle_star(node, sessions)
 
 
+def hide(node: DOMNode, sessions: Sessions) -> None:
+    from memhouse_tui.app.screens.marks import toggle_hidden
+
+    toggle_hidden(node, sessions)
+
+
 def mark(node: DOMNode, sessions: Sessions) -> None:
     from memhouse_tui.app.screens.marks import edit_marks
 
@@ -107,6 +113,7 @@ MENU = (
     SessionAction("Hand over to another agent", hand_over, False),
     SessionAction("Show its files and commits", show_changes, False),
     SessionAction("List sessions like this one", show_similar, False),
+    SessionAction("Hide from lists, briefs and digests, or unhide", hide, True),
     SessionAction("Forget for good", forget, True),
 )
 

@@ -5,11 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from datetime import date, timedelta
 
-from textual.app import ComposeResult
-from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widget import Widget
-from textual.widgets import Digits, Static
+from textual.widgets import Static
 
 from memhouse_engine.usage.stats import Stats
 from memhouse_engine.usage.tally import Tally
@@ -19,38 +17,21 @@ from memhouse_tui.text import amounts
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _SHADES = "·░▒▓█"
-_UNITS = {"k": "thousand ", "M": "million ", "B": "billion ", "T": "trillion "}
 
 
-class Totals(Horizontal):
-    """Large figures when the pane is `-tall`, and otherwise one line."""
-
-    def compose(self) -> ComposeResult:
-        yield Static(classes="brief")
-        for _ in range(4):
-            yield Vertical(Digits(), Static(classes="muted"), classes="figure")
-
+class Totals(Static):
     def show(self, total: Tally) -> None:
-        likely = amounts.dollars(total.estimated_cost_usd)
-        cost_label = f"at least; about {likely}" if total.uncounted_cost else "estimated cost"
         figures = [
-            (amounts.recorded_cost(total), cost_label),
+            (amounts.recorded_cost(total), "estimated cost"),
             (amounts.short(total.total_tokens), "tokens"),
             (f"{total.sessions:,}", "session" if total.sessions == 1 else "sessions"),
             (amounts.percent(total.cache_share), "of input cached"),
         ]
-        in_one_line = figures.copy()
         if total.uncounted_cost:
-            in_one_line[0] = (f"at least {amounts.dollars(total.cost)}", f"≈{likely}")
-        brief = (Content.assemble((figure, "bold"), (f" {label}", "dim")) for figure, label in in_one_line)
-        self.query_one(".brief", Static).update(Content("   ").join(brief))
-        for tile, (figure, label) in zip(self.query(".figure"), figures, strict=True):
-            # The large font has no letters.
-            if unit := _UNITS.get(figure[-1]):
-                figure = figure[:-1]
-                label = unit + label
-            tile.query_one(Digits).update(figure)
-            tile.query_one(Static).update(label)
+            likely = amounts.dollars(total.estimated_cost_usd)
+            figures[0] = (f"at least {amounts.dollars(total.cost)}", f"≈{likely}")
+        drawn = (Content.assemble((figure, "bold"), (f" {label}", "dim")) for figure, label in figures)
+        self.update(Content("   ").join(drawn))
 
 
 class DayChart(Widget):

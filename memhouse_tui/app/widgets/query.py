@@ -6,8 +6,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import ClassVar
 
+from textual import on
 from textual.binding import BindingType
-from textual.events import Paste
+from textual.events import Blur, Focus, Paste
 from textual.suggester import Suggester
 
 from memhouse_engine.base.text import clean, one_line
@@ -17,6 +18,7 @@ from memhouse_engine.query.sessions.catalog import CachedHouse
 from memhouse_engine.query.sessions.filter_values import filter_values
 from memhouse_tui.app.keys import bind
 from memhouse_tui.app.widgets.field import Field
+from memhouse_tui.app.widgets.hints import Hints
 
 _LAST_FILTER = re.compile(rf'(?:^|\s)-?({"|".join(FILTERS)}):(\S*,)?"?([^\s,"]*)$')
 
@@ -61,6 +63,14 @@ class QueryInput(Field):
         self.completer = Completer()
         super().__init__(placeholder="Type any words you remember", suggester=self.completer)
         self.select_on_focus = False
+
+    @on(Focus)
+    @on(Blur)
+    @on(Field.Changed)
+    def _suggest_views(self) -> None:
+        """While nothing is typed, the footer names the views that have no tab."""
+        is_idle = self.screen.focused is self and not self.value
+        self.screen.query_one(Hints).suggested = ("app.blame", "app.digest") * is_idle
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """Leave Ctrl+X to the list."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+from rich.cells import cell_len
 from textual import events
 from textual.binding import BindingType
 from textual.content import Content
@@ -11,6 +12,7 @@ from textual.message import Message
 from textual.reactive import reactive
 from textual.widget import Widget
 
+from memhouse_engine.query.sessions.session import Session
 from memhouse_tui.app.keys import bind
 from memhouse_tui.app.theme import line
 
@@ -24,13 +26,15 @@ class Row:
     name: str
     weight: float
     figures: tuple[str, ...]
-    query: str
+    query: str = ""
     """What finds its sessions in Search. Empty if nothing does."""
+    place: tuple[Session, int] | None = None
+    """The session and `seq` at which it opens, in place of a search."""
 
 
 class Ranking(Widget, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
-        bind("ranking.open", "enter", "Open this row's sessions in Search", "sessions"),
+        bind("ranking.open", "enter", "Open this row's place, or its sessions in Search", "open"),
         bind("ranking.down", "down,j", "Next row", action="move(1)"),
         bind("ranking.up", "up,k", "Previous row", action="move(-1)"),
         bind("ranking.page_down", "pagedown", "Next page", action="page(1)"),
@@ -43,21 +47,25 @@ class Ranking(Widget, can_focus=True):
     class Opened(Message):
         row: Row
 
-    def __init__(self, title: str, headings: Sequence[str]) -> None:
+    def __init__(self, title: str, headings: Sequence[str], *, name_width: int = _NAME) -> None:
         """`headings` name the figures, the one that matters least first."""
         super().__init__()
         self.title = title
+        self._name_width = name_width
         self.headings = tuple(headings)
         self.rows: list[Row] = []
+        self._if_empty = "Adding up…"
         self.cursor = self._top = 0
 
-    def show(self, rows: list[Row]) -> None:
+    def show(self, rows: list[Row], if_empty: str = "None recorded.") -> None:
         """The cursor stays on the row that it was on."""
-        held = self.rows[self.cursor].query if self.cursor else None
+        held = self.rows[self.cursor] if self.cursor else None
+        self._if_empty = if_empty
         self.rows = rows
-        self.cursor = next((n for n, row in enumerate(rows) if row.query == held), 0)
+        same = (n for n, row in enumerate(rows) if held and (row.query, row.name) == (held.query, held.name))
+        self.cursor = next(same, 0)
         self._widths = [
-            max(map(len, c)) + 2 for c in zip(self.headings, *(r.figures for r in rows), strict=True)
+            max(map(cell_len, c)) + 2 for c in zip(self.headings, *(r.figures for r in rows), strict=True)
         ]
         self._longest = max((len(row.name) for row in rows), default=0)
         self._peak = max((row.weight for row in rows), default=0)
@@ -70,20 +78,23 @@ class Ranking(Widget, can_focus=True):
     def render(self) -> Content:
         title = Content.styled(self.title * self.titled, "bold $primary" if self.has_focus else "bold")
         if not self.rows:
-            return Content.assemble("  ", title, ("\n  None recorded.", "dim"))
+            return Content.assemble("  ", title, (f"\n  {self._if_empty}", "dim"))
         if len(self.rows) > self._page:
             title += Content.styled(f"{' ' * self.titled}{self.cursor + 1}/{len(self.rows):,}", "dim")
         widths = self._widths
         room = self.size.width - 2
         wanted = max(self._longest, title.cell_length)
-        while len(widths) > 1 and room - sum(widths) < min(wanted, _NAME) + _BAR:
+        while len(widths) > 1 and room - sum(widths) < min(wanted, self._name_width) + _BAR:
             widths = widths[1:]
         room -= sum(widths)
         name = min(wanted, max(room - max(_BAR, room // 5), room * 2 // 3, 1))
         bar = max(room - name - 2, 0)
 
         def figures(texts: Sequence[str]) -> list[str]:
-            return [text.rjust(width) for text, width in zip(texts[-len(widths) :], widths, strict=True)]
+            return [
+                " " * (width - cell_len(text)) + text
+                for text, width in zip(texts[-len(widths) :], widths, strict=True)
+            ]
 
         lines = [
             Content.assemble("  ", title.truncate(room, pad=True), ("".join(figures(self.headings)), "dim"))

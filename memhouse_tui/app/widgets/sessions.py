@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from rich.cells import chop_cells
 from textual import events
@@ -17,6 +18,7 @@ from memhouse_engine.query.search.snippets import without_markdown
 from memhouse_engine.query.sessions.catalog import Catalog
 from memhouse_engine.query.sessions.session import Session
 from memhouse_tui.app.theme import editor_colour, editor_name, line, marked, squeezed
+from memhouse_tui.text import live
 
 MIN_TALL_HEIGHT = 23
 """From this height, a blank row follows each session."""
@@ -98,7 +100,8 @@ class SessionList(Widget):
         index = 0
         self.is_chosen &= keep_place
         if self.is_chosen and before:
-            index = next((i for i, entry in enumerate(entries) if entry.key == before.key), self.index)
+            same = (i for i, entry in enumerate(entries) if entry.key == before.key)
+            index = min(same, key=lambda i: abs(i - self.index), default=self.index)
         self._top = max(self._top + index - self.index, 0) if keep_place and self._top else 0
         self._select(index)
 
@@ -144,7 +147,11 @@ class SessionList(Widget):
         if session.starred:
             title = Content.styled("★ ", "$warning") + title
         notes = [line(f"#{tag}", "$secondary", 16) for tag in session.tags[:TAGS]]
-        notes += [line(mark, "$warning", 20) for mark in entry.marks]
+        notes += [line(mark, "$warning", 20) for mark in entry.marks + ["hidden"] * session.hidden]
+        if entry.hit.live and entry.words:
+            notes.append(line(entry.hit.live.state, "$success"))
+        if entry.hit.live and entry.hit.live.conflicts:
+            notes.append(line("! same file", "bold $error"))
         if entry.related:
             notes.append(line(" ".join(entry.words) or "by meaning", "dim", width // 3))
         elif entry.hit.matches and not entry.answer:
@@ -206,6 +213,13 @@ def _from_match(detail: Content, highlighter: Highlighter, width: int) -> Conten
     if not match or detail[: match.end].cell_length <= width:
         return detail
     return detail[:speaker] + Content.styled("…", "dim") + detail[match.start :]
+
+
+def doing(hit: Hit, now: datetime | None) -> Content:
+    """What a session is doing, if it is live."""
+    if not hit.live:
+        return Content()
+    return line(live.state(hit.live, now), "$success" if hit.live.state == "running" else "$warning", 300)
 
 
 def snippet(hit: Hit, words: Sequence[str] = ()) -> Content:

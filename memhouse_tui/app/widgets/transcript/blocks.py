@@ -1,6 +1,6 @@
 """How each kind of part looks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import islice
@@ -46,6 +46,8 @@ class Layout:
     pages: Pages
     width: int
     highlighter: Highlighter
+    costs: Mapping[int, str]
+    """What to say of each turn, by the `seq` of its prompt."""
 
     def block(self, part: StoredPart, fold: Fold) -> list[Row]:
         """A folded result has no rows: its call's line tells the outcome."""
@@ -80,6 +82,8 @@ class Layout:
         else:
             rows = markdown.render(text, width)
         when = f"  {'~' * part.ts_estimated}{part.ts.astimezone():%d %b %H:%M}"
+        if cost := self.costs.get(part.seq):
+            when += f" · {cost}"
         head = Row([_segment(name, f"bold {colour}"), Segment(when, DIM)], _segment(sign, colour))
         return [head, *self._finished(rows, part, _segment(margin, colour))]
 
@@ -97,7 +101,9 @@ class Layout:
         elif part.kind == "tool_result":
             about = "result"
         else:
-            name = {"reasoning": "thinking", "summary": "summary"}.get(part.kind, "note")
+            name = {"reasoning": "thinking", "summary": "── compacted ──"}.get(part.kind, "note")
+            if part.kind == "summary" and self.pages.session.origin == "import":
+                name = "summary"
             about = "" if fold else part.text
         outcome = f"  {diff_text.counts(edits)}" if edits else ""
         if result and result.kind == "tool_result":

@@ -5,7 +5,7 @@ measured, and folding or resizing keeps the place.
 """
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from itertools import accumulate
@@ -75,6 +75,7 @@ class Transcript(Widget):
         self._pages: Pages | None = None
         self._highlighter = Highlighter()
         self._hits: set[int] = set()
+        self._costs: Mapping[int, str] = {}
         self._folds: dict[int, Fold] = {}
         self._opened_at: int | None = None
         self._top = 0
@@ -104,6 +105,10 @@ class Transcript(Widget):
     def highlight(self, words: Sequence[str], hits: Sequence[int]) -> None:
         self._highlighter = Highlighter(words)
         self._hits = set(hits)
+        self._redraw()
+
+    def show_costs(self, costs: Mapping[int, str]) -> None:
+        self._costs = costs
         self._redraw()
 
     def go(self, seq: int, passage: str = "") -> None:
@@ -183,7 +188,8 @@ class Transcript(Widget):
         key = (seq, fold := self._fold(part))
         if (rows := self._blocks.get(key)) is None:
             width = min(max(self.size.width - 2 - 2 * self.can_focus, 12), MAX_WIDTH)
-            rows = self._blocks[key] = Layout(self._pages, width, self._highlighter).block(part, fold)
+            layout = Layout(self._pages, width, self._highlighter, self._costs)
+            rows = self._blocks[key] = layout.block(part, fold)
         return rows
 
     def _arrange(self) -> None:

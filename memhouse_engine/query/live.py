@@ -1,0 +1,123 @@
+"""Which sessions are running or waiting for the user now.
+
+A transcript does not record that its agent died, so a session stops being live once it has been silent for
+too long. On this machine, an editor that lists its processes is asked instead.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Literal
+
+from memhouse_engine.base.parallel import in_parallel
+from memhouse_engine.base.text import one_line
+from memhouse_engine.editors import REGISTRY, editor
+from memhouse_engine.editors.kit.edits.diffs import shortened
+from memhouse_engine.house import schema
+from memhouse_engine.house.activity import Turn
+from memhouse_engine.house.house import House
+from memhouse_engine.house.rows import to_millis
+from memhouse_engine.query.changes.records import read_edits
+from memhouse_engine.query.sessions import loader
+from memhouse_engine.query.sessions.catalog import Catalog
+from memhouse_engine.query.sessions.parts import StoredPart, call_target, window
+from memhouse_engine.query.sessions.session import Family, Key, Session
+from memhouse_engine.query.sessions.turns import open_turns
+
+State = Literal["running", "waiting"]
+
+MAX_RUNNING_SILENCE = timedelta(minutes=15)
+"""Claude Code ends a command after ten minutes by default, and a longer one is polled."""
+MAX_SILENCE = timedelta(hours=6)
+_LAST_PARTS = 16
+_QUESTION = re.compile(r"\bquestion: (.+)")
+_COMMAND = re.compile(r"^(?:commands?|cmd): (?:(?:\S*/)?(?:ba|z)?sh -l?c )?(?:cd \S+ && )?(.+)", re.M | re.I)
+
+
+@dataclass
+class Live:
+    state: State
+    since: datetime
+    pending: str
+    """The call that is running, or the question. It is empty while the model is working."""
+    conflicts: list[str] = field(default_factory=list)
+    """The files that another live session on its machine has edited too."""
+
+
+def may_be_live(ended: datetime, now: datetime | None) -> bool:
+    return (now or datetime.now(UTC)) - ended <= MAX_SILENCE
+
+
+def live_sessions(house: House, owners: Collection[str], now: datetime | None) -> dict[Key, Live]:
+    """Find the top-level sessions that are live, themselves or through a subagent."""
+    now = now or datetime.now(UTC)
+    recent = f"{loader.past_millis('ended')} >= {to_millis(now - MAX_SILENCE)}"
+    rows = in_parallel(lambda o: loader.copies(house, o, loader.with_relatives(house, o, recent)), owners)
+    catalog = Catalog(house.member, house.settings.host, [copy for some in rows.values() for copy in some])
+    turns = open_turns(house, (s for s in catalog.sessions.values() if may_be_live(s.ended, now)))
+    roots = _local_roots(house, recent) if turns else {}
+    found = {}
+    for key, family in catalog.families.items():
+        if not (active := _active_member(family, turns)):
+            continue
+        turn = turns[active.key]
+        state: State = "waiting" if turn.outcome == "waiting" else "running"
+        head = family.head
+        is_local = head.host == catalog.host and head.editor in REGISTRY and key in roots
+        process = editor(head.editor).process_state(roots[key], head.native_id) if is_local else None
+        is_silent = state == "running" and now - family.ended > MAX_RUNNING_SILENCE
+        if process == "gone" or (is_silent and process not in ("running", "waiting")):
+            continue
+        state = "waiting" if process == "waiting" else state
+        found[key] = Live(state, min(turn.ended, now), _pending(house, active, turn))
+    _add_conflicts(house, catalog, found)
+    return found
+
+
+def _active_member(family: Family, turns: dict[Key, Turn]) -> Session | None:
+    """Find the session whose turn is open, or else a subagent that has gone on since that ended."""
+    latest = family.members[-1]
+    if family.head.origin == "import":
+        return None
+    if family.head.key in turns:
+        return family.head
+    is_running = latest.key in turns and turns[latest.key].outcome == "running"
+    return latest if is_running and latest.ended > family.head.ended else None
+
+
+def _local_roots(house: House, recent: str) -> dict[Key, Path]:
+    sql = (
+        f"SELECT ref, root FROM {house.table(schema.SESSIONS)}"
+        f" WHERE host = {{host:String}} AND origin = 'ship' AND {recent} ORDER BY written"
+    )
+    rows = house.client.rows(tuple[str, str], sql, {"host": house.settings.host})
+    return {(house.member, ref): Path(root) for ref, root in rows}
+
+
+def _pending(house: House, session: Session, turn: Turn) -> str:
+    parts = window(house, session, max(turn.last_seq - _LAST_PARTS, turn.seq), turn.last_seq + 1, clip=1000)
+    unanswered: dict[int, StoredPart] = {}
+    for part in parts:
+        if part.kind == "tool_call":
+            unanswered[part.seq] = part
+        elif part.kind == "tool_result":
+            unanswered.pop(part.call_seq, None)
+    if not unanswered or turn.conclusion_seq == turn.last_seq:
+        return one_line(turn.pending)
+    call = unanswered[max(unanswered)]
+    if said := (_QUESTION if turn.outcome == "waiting" else _COMMAND).search(call.text):
+        return one_line(said[1])
+    return one_line(f"{call.tool} {call_target(call.text).removeprefix(f'{session.folder}/')}")
+
+
+def _add_conflicts(house: House, catalog: Catalog, found: dict[Key, Live]) -> None:
+    members = [member for key in found for member in catalog.families[key].members]
+    editors: dict[tuple[str, str], set[Key]] = defaultdict(set)
+    for edit in read_edits(house, members, "applied", diffs=False) if len(found) > 1 else ():
+        editors[edit.session.host, edit.change.path].add(catalog.family(edit.session).head.key)
+    for (_, path), keys in editors.items():
+        for key in keys if len(keys) > 1 else ():
+            found[key].conflicts.append(shortened(path, catalog.families[key].head.folder))
