@@ -178,8 +178,9 @@ class House:
     @cached_property
     def id(self) -> str:
         """Identify this member's tables, so that what went to others is never taken as shipped here."""
-        if not self.meta(HOUSE_ID):
-            self.set_meta({HOUSE_ID: str(uuid.uuid4())})
+        if stored := self.meta(HOUSE_ID):
+            return stored[""]
+        self.set_meta({HOUSE_ID: str(uuid.uuid4())})
         return self.meta(HOUSE_ID)[""]
 
     def meta(self, prefix: str) -> dict[str, str]:
