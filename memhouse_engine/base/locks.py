@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 
 from memhouse_engine.base.files import private_folder
 
-QUIET_WAIT = 1.0
+QUIET_SECONDS = 1.0
 """Seconds to wait before saying what for."""
 
 waiting = logging.getLogger("memhouse_engine.waiting")
@@ -25,7 +25,7 @@ def file_lock(path: Path) -> FileLock:
 def acquire(lock: FileLock, holder: Callable[[], str]) -> None:
     """Wait for a lock for as long as it takes. `holder` names the work that has it, as in "a restore"."""
     try:
-        lock.acquire(timeout=QUIET_WAIT)
+        lock.acquire(timeout=QUIET_SECONDS)
     except Timeout:
         waiting.warning("Waiting for %s to finish.", holder())
         lock.acquire()

@@ -15,7 +15,7 @@ SEARCHED_CHARACTERS = 20_000
 SPILLED_LENGTH = 4000
 """An editor may have put a longer result in a file."""
 _SPILL_FOLDER = r"tool[-_](?:results|outputs?)\b"
-_ENDS = 500
+_SCANNED_CHARACTERS = 500
 """Characters at each end of a result in which a job is looked for."""
 
 _DESTINATION = re.compile(
@@ -68,7 +68,7 @@ def _filled_by(tool: str, arguments: str, source: str) -> Iterator[str]:
 def _named_in(result: str, call: str) -> Iterator[str]:
     if len(result) > SPILLED_LENGTH or "saved to" in result:
         yield _SPILL_FOLDER
-    ends = f"{result[:_ENDS]}\n{result[-_ENDS:]}"
+    ends = f"{result[:_SCANNED_CHARACTERS]}\n{result[-_SCANNED_CHARACTERS:]}"
     for line in _JOB_LINE.findall(ends):
         for job in _JOB.findall(line):
             yield rf"(?i:id)\W{{1,4}}{job}\b" if job.isdecimal() else _word(job)

@@ -8,7 +8,7 @@ import msgspec
 from memhouse_engine.base.files import load_state, save_state
 
 FILE = "queries.json"
-KEPT = 100
+MAX_QUERIES = 100
 
 
 class PastQuery(msgspec.Struct, frozen=True):
@@ -24,7 +24,7 @@ def past(home: Path) -> list[str]:
 
 def remember(home: Path, query: str, led_to: str = "") -> None:
     if query := query.strip():
-        save_state(home / FILE, list(dict.fromkeys([PastQuery(query, led_to), *_load(home)]))[:KEPT])
+        save_state(home / FILE, list(dict.fromkeys([PastQuery(query, led_to), *_load(home)]))[:MAX_QUERIES])
 
 
 def drop(home: Path, is_doomed: Callable[[PastQuery], bool]) -> None:

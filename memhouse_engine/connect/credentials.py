@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from memhouse_engine.base.locks import QUIET_WAIT, waiting
+from memhouse_engine.base.locks import QUIET_SECONDS, waiting
 from memhouse_engine.base.parallel import on_daemon_thread
 from memhouse_engine.errors import MemhouseError
 from memhouse_engine.settings import PREFIX, Settings
@@ -151,7 +151,7 @@ def _ask_keyring(request: Callable[[Any], Any]) -> Any:
     import keyring
 
     answer = on_daemon_thread(lambda: request(keyring))
-    if not wait([answer], QUIET_WAIT if _has_terminal() else KEYRING_SECONDS).done and _has_terminal():
+    if not wait([answer], QUIET_SECONDS if _has_terminal() else KEYRING_SECONDS).done and _has_terminal():
         waiting.warning("Waiting for the keyring: answer its dialog about the password of memhouse-tui.")
         wait([answer])
     if not answer.done() or answer.exception():  # Each back end fails in its own way.

@@ -46,7 +46,7 @@ NAMES: dict[Topic, str] = {
 
 MIN_PASSAGE = 80
 """A passage that would be cut to fewer bytes is left out."""
-PASTED = 1500
+MIN_PASTED_BYTES = 1500
 """Beyond this many bytes, a message of the user's is mostly a log, a file or a plan that was pasted."""
 
 _USERS: tuple[Topic, ...] = ("task", "goal", "ask")
@@ -54,16 +54,16 @@ _CUTS: tuple[tuple[tuple[Topic, ...], int | Literal["earliest"]], ...] = (
     (("output",), 1000),
     (("summary", "plan"), 2500),
     (("conclusion", "files", "commits"), 900),
-    (("goal", "ask"), PASTED),
+    (("goal", "ask"), MIN_PASTED_BYTES),
     (("summary", "plan", "todo", "progress"), 1200),
     (("output", "conclusion"), 450),
-    (("task",), 2 * PASTED),
+    (("task",), 2 * MIN_PASTED_BYTES),
     (("summary", "plan", "progress", "files", "commits", "todo"), 600),
     (("conclusion",), 250),
     (("conclusion",), "earliest"),
     (("output",), 0),
     (("summary", "plan"), 0),
-    (("task",), PASTED),
+    (("task",), MIN_PASTED_BYTES),
     (("progress", "files", "commits", "todo", "check"), 300),
     (("goal", "ask"), 600),
     (("progress",), "earliest"),

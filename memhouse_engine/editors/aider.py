@@ -18,7 +18,7 @@ from memhouse_engine.editors.kit.capture import Capture
 from memhouse_engine.editors.kit.editor import Command, Editor
 from memhouse_engine.editors.kit.edits.replies import changes_to
 from memhouse_engine.editors.kit.edits.shell import Effects
-from memhouse_engine.editors.kit.edits.tool_format import Reported, ToolFormat
+from memhouse_engine.editors.kit.edits.tool_format import ReportedEffects, ToolFormat
 from memhouse_engine.editors.kit.extracts import learned
 from memhouse_engine.editors.kit.source import Extract, Source
 from memhouse_engine.editors.kit.store import Machine, Store
@@ -59,12 +59,12 @@ class Listed(msgspec.Struct, array_like=True):
 class AiderNotices(ToolFormat):
     """aider has no tools: its edits are code blocks in a reply, and a notice says which were applied."""
 
-    def reported(self, notice: str, reply: str) -> Reported | None:
+    def reported(self, notice: str, reply: str) -> ReportedEffects | None:
         line = whole(notice.partition("\n")[0].strip())
         if line.startswith(APPLIED):
-            return Reported(Effects(changes_to(line.removeprefix(APPLIED), whole(reply))))
+            return ReportedEffects(Effects(changes_to(line.removeprefix(APPLIED), whole(reply))))
         if commit := COMMITTED.match(line):
-            return Reported(Effects(subjects=[commit[2].strip()]), commit[1])
+            return ReportedEffects(Effects(subjects=[commit[2].strip()]), commit[1])
         return None
 
 

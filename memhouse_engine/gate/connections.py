@@ -6,10 +6,10 @@ from typing import cast
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-CONNECTIONS = 200
+MAX_CONNECTIONS = 200
 
 
-class Connection(H11Protocol):
+class EvictingConnection(H11Protocol):
     """Once there are too many, each new one closes an idle one, of the address that has the most."""
 
     opened: float
@@ -17,7 +17,7 @@ class Connection(H11Protocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self.opened = self.loop.time()
-        if len(self.connections) > CONNECTIONS:
+        if len(self.connections) > MAX_CONNECTIONS:
             self._close_an_idle_one()
 
     @property
@@ -30,7 +30,7 @@ class Connection(H11Protocol):
         return self.cycle is None or self.cycle.response_complete
 
     def _close_an_idle_one(self) -> None:
-        idle = [other for other in cast(set[Connection], self.connections) if other.is_idle]
+        idle = [other for other in cast(set[EvictingConnection], self.connections) if other.is_idle]
         by_address = Counter(other.address for other in idle)
         closed = max(idle, key=lambda other: (by_address[other.address], -other.opened))
         self.connections.discard(closed)

@@ -9,7 +9,7 @@ from http.client import HTTPConnection, HTTPException, HTTPResponse
 from urllib.parse import urlencode, urlsplit
 
 from memhouse_engine.errors import HouseUnreachable
-from memhouse_engine.gate.request import Asked
+from memhouse_engine.gate.request import ParsedRequest
 from memhouse_engine.house import plan
 from memhouse_engine.house.allowlist import rules
 from memhouse_engine.house.client import KEY_HEADER, Client
@@ -77,7 +77,7 @@ def _is_within(value: str, most: int) -> bool:
 
 
 def forward(
-    client: Client, asked: Asked, database: str, limits: Mapping[str, int], *, may_write: bool
+    client: Client, asked: ParsedRequest, database: str, limits: Mapping[str, int], *, may_write: bool
 ) -> tuple[rules.Statement, HTTPResponse]:
     """Check what was asked and send it under the caller's own login. Closing the answer ends the query."""
     fields = url_fields(asked.fields, database, limits)

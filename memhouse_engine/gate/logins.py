@@ -49,7 +49,7 @@ class Login:
         return cls(user, password)
 
 
-class Guesses:
+class FailedLogins:
     """Counts different logins, so that a shipper that repeats an old password locks nobody out."""
 
     def __init__(self) -> None:
@@ -83,7 +83,7 @@ def _guess(address: str, login: Login) -> tuple[str, str, bytes]:
 class Logins:
     def __init__(self, house: BundledHouse) -> None:
         self._house = house
-        self._guesses = Guesses()
+        self._guesses = FailedLogins()
         self._accepted: dict[Login, tuple[Running, Client]] = {}
         self._addresses: dict[Login, set[str]] = {}
 

@@ -26,7 +26,7 @@ class TooLarge(Refused):
 
 
 @dataclass(frozen=True)
-class Asked:
+class ParsedRequest:
     text: str
     fields: dict[str, str]
     """From the URL and the form: settings, parameters and the like."""
@@ -35,7 +35,7 @@ class Asked:
 
 
 @asynccontextmanager
-async def read(request: Request, scratch: Path) -> AsyncIterator[Asked]:
+async def read(request: Request, scratch: Path) -> AsyncIterator[ParsedRequest]:
     """The body is taken whole, so that a caller who breaks off has inserted nothing."""
     if encoding := request.headers.get("content-encoding"):
         raise Refused(f"a request in the encoding {encoding}", "Turn the client's compression off.")
@@ -58,7 +58,7 @@ async def read(request: Request, scratch: Path) -> AsyncIterator[Asked]:
             text = start.decode()
         except UnicodeDecodeError:
             raise Refused("a statement that is not UTF-8 text") from None
-        yield Asked(text, fields, body)
+        yield ParsedRequest(text, fields, body)
 
 
 async def _form(request: Request) -> dict[str, str]:

@@ -32,7 +32,7 @@ from memhouse_engine.errors import (
 from memhouse_engine.gate import answers, forward, request
 from memhouse_engine.gate.answers import CODE_HEADER
 from memhouse_engine.gate.audit import Audit
-from memhouse_engine.gate.connections import Connection
+from memhouse_engine.gate.connections import EvictingConnection
 from memhouse_engine.gate.logins import LockedOut, Login, Logins
 from memhouse_engine.house.client import Client
 from memhouse_engine.house.failures import STUCK_CODE
@@ -113,7 +113,7 @@ class Gate:
             self._requests[user] -= 1
 
     async def _pass_on(
-        self, call: Request, send: Send, client: Client, user: str, asked: request.Asked
+        self, call: Request, send: Send, client: Client, user: str, asked: request.ParsedRequest
     ) -> None:
         statement, answer = await run_in_threadpool(
             forward.forward, client, asked, self._database, self._limits, may_write=call.method == "POST"
@@ -142,7 +142,7 @@ def _failure(error: MemhouseError) -> Response:
 def serve(settings: Settings, folder: GateFolder, options: Options) -> None:
     config = uvicorn.Config(
         Gate(settings, options),
-        http=Connection,
+        http=EvictingConnection,
         ws="none",
         lifespan="off",
         ssl_context_factory=(lambda *_: options.tls()) if options.certificate else None,

@@ -96,7 +96,7 @@ class MemberState(msgspec.Struct, frozen=True):
     """Those that the member has given."""
 
 
-class Reading(msgspec.Struct):
+class ReadLogEntry(msgspec.Struct):
     """On how many days, and when, someone read the member's shared tables."""
 
     reader: str
@@ -222,14 +222,14 @@ class Ledger:
     def member_states(self) -> dict[str, MemberState]:
         return _entries(self.state(), _MEMBER_STATE, MemberState)
 
-    def readings(self) -> list[Reading]:
+    def readings(self) -> list[ReadLogEntry]:
         """List who is known to have read the member's sessions, the latest first."""
         sql = (
             "SELECT id AS reader, toUnixTimestamp(min(at)) AS first, toUnixTimestamp(max(at)) AS last,"
             f" uniqExact(toDate(at)) AS days FROM {self.table} WHERE kind = 'read'"
             " GROUP BY id ORDER BY last DESC, id LIMIT 1000"
         )
-        return self.client.rows(Reading, sql, settings=_LIMITS)
+        return self.client.rows(ReadLogEntry, sql, settings=_LIMITS)
 
     def clear(self) -> None:
         """Empty the table, which takes an administrator."""

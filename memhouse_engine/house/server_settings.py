@@ -41,7 +41,7 @@ LIMITS_SQL = (
 )
 
 
-class Current(Protocol):
+class ReportedSetting(Protocol):
     """A setting as the driver found it when it connected."""
 
     @property
@@ -75,7 +75,7 @@ class Limit(msgspec.Struct):
 class ServerSettings:
     """What one login may set on one server."""
 
-    current: Mapping[str, Current]
+    current: Mapping[str, ReportedSetting]
     limits: Mapping[str, Limit] = field(default_factory=dict)
 
     @property

@@ -48,7 +48,7 @@ class Copy:
 
 
 @dataclass
-class Held:
+class EarlierImports:
     """What earlier batches imported of a conversation."""
 
     own: SessionRow
@@ -69,7 +69,7 @@ class Copier:
     format: str
     batch: str
 
-    def write(self, sink: Sink, conversation: Conversation, held: Held | None) -> Copy:
+    def write(self, sink: Sink, conversation: Conversation, held: EarlierImports | None) -> Copy:
         """Write all but the session rows. Each version after the first becomes an epoch of its own."""
         copy = Copy()
         archived = None
@@ -93,7 +93,7 @@ class Copier:
             self._supersede(sink, copy, held)
         return copy
 
-    def reads_as(self, conversation: Conversation, held: Held) -> bool:
+    def reads_as(self, conversation: Conversation, held: EarlierImports) -> bool:
         """Say whether it gives the rows that are held. Other bytes may, since exports gain and lose keys."""
         current = [row for row in held.rows if row.batch == held.own.batch]
         writer = self._writer(NullSink(self.house), conversation, current)
@@ -105,7 +105,7 @@ class Copier:
                 return _content(ingestion.derive().rows) == _content(current)
         return False
 
-    def _supersede(self, sink: Sink, copy: Copy, held: Held) -> None:
+    def _supersede(self, sink: Sink, copy: Copy, held: EarlierImports) -> None:
         """Reads choose among copies ref by ref, so a child that the conversation has lost needs one too."""
         own = next(row for row in copy.rows if row.ref == row.source)
         place = Stamp.of(own)._asdict() | {"host": own.host, "batch": self.batch}

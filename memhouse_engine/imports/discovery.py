@@ -16,7 +16,7 @@ from memhouse_engine.imports.node_house import NodeHouse
 from memhouse_engine.imports.web import WebExport
 
 NEWEST_DOWNLOADS = 200
-COMPLETIONS = 200
+MAX_COMPLETIONS = 200
 _SUFFIXES = (".zip", ".json", ".jsonl", "env")
 
 
@@ -27,7 +27,7 @@ class Choice(NamedTuple):
     modified: float = 0
 
 
-class Narrowed:
+class FilteredExport:
     """An export without some of its conversations."""
 
     def __init__(self, export: Export, left_out: Collection[str]) -> None:
@@ -78,7 +78,7 @@ def completions(text: str, home: Path, folder: Path) -> list[Choice]:
         and (start or not entry.name.startswith("."))
         and (entry.is_dir() or entry.name.lower().endswith(_SUFFIXES))
     )
-    return [Choice(name, head + slash + name) for name in names[:COMPLETIONS]]
+    return [Choice(name, head + slash + name) for name in names[:MAX_COMPLETIONS]]
 
 
 def noticed(home: Path) -> list[Choice]:

@@ -17,7 +17,7 @@ from memhouse_engine.house import archive, deletion, schema
 from memhouse_engine.house.house import House
 from memhouse_engine.house.rows import SessionRow, session_rows
 from memhouse_engine.imports.batches import Batch, Size, batch_for, sole_writer
-from memhouse_engine.imports.copies import UNDATED, Copier, Held, NullSink
+from memhouse_engine.imports.copies import UNDATED, Copier, EarlierImports, NullSink
 from memhouse_engine.imports.export import Conversation, Export, OnProgress, quiet
 from memhouse_engine.ingest import blocks
 from memhouse_engine.ingest.failures import quota_explained
@@ -29,7 +29,7 @@ Kind = Literal["new", "newer", "differs"]
 
 GROUP = 400
 GROUP_BYTES = 24 << 20
-UNIQUE_ID = 32
+UNIQUE_ID_LENGTH = 32
 """An id of this length names one session, whichever editor a program files it under."""
 
 
@@ -168,7 +168,7 @@ class _Run:
         house.record("import", batch=batch.id, format=batch.format, sessions=batch.size.sessions)
         self.report.batch = batch.id
 
-    def _is_due(self, conversation: Conversation, shipped: set[str], held: Held | None) -> bool:
+    def _is_due(self, conversation: Conversation, shipped: set[str], held: EarlierImports | None) -> bool:
         """Say whether it is new or changed. If not, it is counted."""
         report = self.report
         updated = conversation.updated or UNDATED
@@ -190,7 +190,9 @@ class _Run:
             return True
         return False
 
-    def _copy(self, conversation: Conversation, held: Held | None, wanted: bool) -> list[SessionRow]:
+    def _copy(
+        self, conversation: Conversation, held: EarlierImports | None, wanted: bool
+    ) -> list[SessionRow]:
         report = self.report
         ref = conversation.ref
         try:
@@ -231,10 +233,10 @@ class _Run:
             " WHERE batch = '' AND native_id IN {ids:Array(String)}"
         )
         known = set(self.house.client.rows(tuple[str, str], sql, {"ids": [each.id for each in group]}))
-        unique = {id for _, id in known if len(id) >= UNIQUE_ID}
+        unique = {id for _, id in known if len(id) >= UNIQUE_ID_LENGTH}
         return {each.ref for each in group if each.id in unique or (each.editor, each.id) in known}
 
-    def _held(self, group: list[Conversation]) -> dict[str, Held]:
+    def _held(self, group: list[Conversation]) -> dict[str, EarlierImports]:
         where = "source IN {refs:Array(String)} AND batch NOT IN ('', {batch:String})"
         params: dict[str, object] = {"refs": [each.ref for each in group], "batch": self.batch.id}
         rows: dict[str, list[SessionRow]] = defaultdict(list)
@@ -242,7 +244,9 @@ class _Run:
             rows[row.source].append(row)
         shown = {row.ref: row for family in rows.values() for row in family if row.ref == row.source}
         archived = {(a.source, a.batch): a for a in archive.generations(self.house, where, params)}
-        return {ref: Held(own, rows[ref], archived.get((ref, own.batch))) for ref, own in shown.items()}
+        return {
+            ref: EarlierImports(own, rows[ref], archived.get((ref, own.batch))) for ref, own in shown.items()
+        }
 
 
 def _size(conversation: Conversation) -> int:

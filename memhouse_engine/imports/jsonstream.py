@@ -13,7 +13,7 @@ from memhouse_engine.editors.kit.capture import DOCUMENT_LIMIT
 from memhouse_engine.errors import MemhouseError
 
 DEPTH_LIMIT = 100
-CHUNK = 4 << 20
+CHUNK_SIZE = 4 << 20
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 _VISIBLE = re.compile(r"\S")
 _WRAPPER = re.compile(r'\{\s*"conversations"\s*:\s*(?=\[)')
@@ -28,7 +28,7 @@ def elements(file: io.BufferedReader, name: str) -> Iterator[Any]:
     if wrapper := _WRAPPER.match(text.buffer, text.at):
         text.at = wrapper.end()
         yield from text.array()
-        while text.file.read(CHUNK):  # A zip's checksum is compared only at the end.
+        while text.file.read(CHUNK_SIZE):  # A zip's checksum is compared only at the end.
             pass
         return
     while first := text.peek():
@@ -92,7 +92,7 @@ class _Text:
         pending = len(self.buffer) - self.at
         if pending > DOCUMENT_LIMIT:
             raise self.refusal(f"holds a conversation of over {DOCUMENT_LIMIT >> 20} MB, the limit")
-        if more := self.file.read(min(max(pending, CHUNK), DOCUMENT_LIMIT + 1 - pending)):
+        if more := self.file.read(min(max(pending, CHUNK_SIZE), DOCUMENT_LIMIT + 1 - pending)):
             self.passed += self.at
             self.buffer = self.buffer[self.at :] + more
             self.at = 0

@@ -112,7 +112,7 @@ class Rewriter:
             intake.add(clean, self.read(source, entry))
             for chunk in iter(partial(intake.open(entry.name).read, size), b""):
                 clean.units.append(Unit(xxh3_128_hexdigest(chunk), len(chunk)))
-                self.store(source, clean.units[-1].hash, zstd.compress(chunk, archive_writer.LEVEL))
+                self.store(source, clean.units[-1].hash, zstd.compress(chunk, archive_writer.ZSTD_LEVEL))
         return clean
 
 

@@ -15,7 +15,7 @@ from memhouse_engine.ingest.sink import Sink
 
 LOG_UNIT = 4 << 20  # A log repeats whole files, and a repeat is nearly free only within one unit.
 DOCUMENT_UNIT = 128 << 10  # Smaller, since a rewritten document stores each changed unit again.
-LEVEL = 3  # Level 1 is quicker by a second a gigabyte, and takes up to a tenth more space for good.
+ZSTD_LEVEL = 3  # Level 1 is quicker by a second a gigabyte, and takes up to a tenth more space for good.
 
 
 class ArchiveWriter:
@@ -63,7 +63,7 @@ class ArchiveWriter:
             if digest != old_digest:
                 expected = iter(())
             self._stored.add(digest)
-            row = string(self.source) + string(digest) + string(zstd.compress(chunk, LEVEL))
+            row = string(self.source) + string(digest) + string(zstd.compress(chunk, ZSTD_LEVEL))
             self.sink.add(schema.UNITS, row)
 
     def finish(self, manifest: Manifest) -> Archived:

@@ -27,7 +27,7 @@ from memhouse_engine.ingest.sink import Sink
 
 
 @dataclass
-class _Lane:
+class _RowSequence:
     """A session's parts, or its usage: rows numbered from 0, of which the first `count` are current."""
 
     table: Table
@@ -62,8 +62,8 @@ class EpochWriter:
         self._mend = mend
         self._remask = remask
         self._has_masks = row.masked > 0
-        self._parts = _Lane(schema.PARTS, row.part_ends, row.parts)
-        self._usage = _Lane(schema.USAGE, row.usage_ends, row.responses)
+        self._parts = _RowSequence(schema.PARTS, row.part_ends, row.parts)
+        self._usage = _RowSequence(schema.USAGE, row.usage_ends, row.responses)
         self._clock = rows.to_millis(row.started)
         """The time of the last part, which a part with no time of its own is given."""
         self.latest: int | None = None
@@ -151,7 +151,7 @@ class EpochWriter:
         if prefix := self._place(self._usage, usage, digest):
             self.sink.add(schema.USAGE, row_binary.usage_row(prefix, usage, usage.ts or self._clock, body))
 
-    def _place(self, lane: _Lane, item: Part | Usage, digest: int) -> bytes | None:
+    def _place(self, lane: _RowSequence, item: Part | Usage, digest: int) -> bytes | None:
         """Make room for a row, and give the prefix of the segment that it goes in. None means it is held."""
         seq = item.seq
         if seq < lane.count:
@@ -172,7 +172,7 @@ class EpochWriter:
         differs = self._unfinished.get(part.seq, digest) != digest
         return differs and not held_text.holds_part(self.sink.house, self.row.segments[-1], part)
 
-    def _cut(self, seq: int, *lanes: _Lane) -> None:
+    def _cut(self, seq: int, *lanes: _RowSequence) -> None:
         """End the lanes before `seq`, and start a segment."""
         row = self.row
         for lane in lanes:
@@ -190,11 +190,11 @@ class EpochWriter:
         self._prefix = row_binary.segment_prefix(self.row)
         self._unfinished = self.sink.unfinished.digests(self.row.segments[-1])
 
-    def _held_prefix(self, lane: _Lane, seq: int) -> bytes:
+    def _held_prefix(self, lane: _RowSequence, seq: int) -> bytes:
         """Give the prefix of the segment in which a current row belongs."""
         return row_binary.segment_prefix(self.row, lane.segment_index(seq))
 
-    def _held_under_other_masks(self, lane: _Lane, item: Part | Usage) -> bool:
+    def _held_under_other_masks(self, lane: _RowSequence, item: Part | Usage) -> bool:
         if self._remask:
             return False
         segment = self.row.segments[lane.segment_index(item.seq)]

@@ -23,7 +23,7 @@ from memhouse_engine.secrets.shapes import KEY_BLOCK, KEY_BLOCK_BYTES
 
 BLOCK = 2 << 20
 IN_MEMORY = 16 << 20
-EDGE = 16 << 10
+EDGE_BYTES = 16 << 10
 
 
 class LogMark(msgspec.Struct):
@@ -232,7 +232,7 @@ def _confirm(file: IO[bytes], mark: LogMark, current: str) -> LogMark:
 
 def _edges(file: IO[bytes], offset: int) -> int:
     crc = 0
-    size = min(EDGE, offset)
+    size = min(EDGE_BYTES, offset)
     for start in (0, offset - size):
         file.seek(start)
         crc = zlib.crc32(file.read(size), crc)

@@ -20,7 +20,7 @@ from memhouse_engine.secrets import (
 )
 from memhouse_engine.secrets.encodings import NUMBER, spellings, standing_alone
 from memhouse_engine.secrets.patterns import NO_PATTERNS, Patterns
-from memhouse_engine.secrets.rule import REACH, Rule, Secret, linear, linear_set, mask_for, touches_mask
+from memhouse_engine.secrets.rule import WINDOW, Rule, Secret, linear, linear_set, mask_for, touches_mask
 from memhouse_engine.settings import Settings
 
 _FAMILIES = (shapes, assignments, prose, commands, calls, indirect, kubernetes, printed)
@@ -83,12 +83,12 @@ def _by_rules(data: bytes) -> Iterator[Secret]:
     while hint := anyone.search(data, at):
         start = hint.start()
         at = start + 1
-        context = xxh3_64_intdigest(view[max(start - REACH, 0) : start + REACH], min(start, REACH))
+        context = xxh3_64_intdigest(view[max(start - WINDOW, 0) : start + WINDOW], min(start, WINDOW))
         if context in harmless or touches_mask(data, start, at):
             continue
         rules = (RULES[index] for index in sorted(whose.Match(view[start:]) or ()))
         secrets = [secret for rule in rules for secret in rule.read(data, start)]
-        if len(harmless) > REACH:
+        if len(harmless) > WINDOW:
             harmless.clear()
         if not secrets:
             harmless.add(context)

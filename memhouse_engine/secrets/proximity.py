@@ -13,7 +13,7 @@ from memhouse_engine.secrets.prose import PASSWORD_WORDS, any_of, is_inside_a_wo
 from memhouse_engine.secrets.rule import Secret, for_text, linear
 from memhouse_engine.secrets.values import Value
 
-REACH = 120
+WINDOW_BYTES = 120
 """In bytes to each side of the word."""
 
 _CANDIDATE = for_text(
@@ -39,19 +39,19 @@ def find(data: bytes) -> Iterator[Secret]:
     for word in _words().finditer(data):
         if word.start() < covered:
             continue
-        excerpt = Excerpt(data, word.start(), before=REACH, after=2 * REACH)
+        excerpt = Excerpt(data, word.start(), before=WINDOW_BYTES, after=2 * WINDOW_BYTES)
         if is_inside_a_word(excerpt):
             continue
-        covered = word.start() + REACH // 4
+        covered = word.start() + WINDOW_BYTES // 4
         text = excerpt.text
         # Another field of the record is not near, however few bytes away.
         start = max((field.end() for field in _NEXT_FIELD.finditer(text, 0, excerpt.at)), default=1)
         field = _NEXT_FIELD.search(text, excerpt.at)
-        start = 0 if word.start() <= REACH and start == 1 else start
+        start = 0 if word.start() <= WINDOW_BYTES and start == 1 else start
         for candidate in _CANDIDATE.finditer(text, start, field.start() if field else len(text)):
             between = text[min(candidate.end(), excerpt.at) : max(candidate.start(), excerpt.at)]
             is_in_sentence = "\n" not in between and ". " not in between
-            if len(between) <= REACH and is_suspect(candidate[0], is_in_sentence=is_in_sentence):
+            if len(between) <= WINDOW_BYTES and is_suspect(candidate[0], is_in_sentence=is_in_sentence):
                 value = excerpt.value(*candidate.span())
                 yield Secret(value.start, value.end, "near-password", sure=False)
 

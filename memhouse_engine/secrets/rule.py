@@ -12,7 +12,7 @@ import re2
 
 MARK = "[masked:"
 MASK = re.compile(rb"\[masked:[a-z0-9-]+\]")
-REACH = 4200
+WINDOW = 4200
 """In bytes."""
 
 QUOTE = r"""(?:\\{0,15}["'`])"""
@@ -37,7 +37,7 @@ class Rule:
     trigger: str
     """A short hint, which RE2 looks for."""
     read: Callable[[bytes, int], Iterable[Secret]]
-    """Finds the secrets, if any, of a trigger at that offset. It decides within `REACH` of that."""
+    """Finds the secrets, if any, of a trigger at that offset. It decides within `WINDOW` of that."""
 
 
 class _OnFirstUse:

@@ -11,7 +11,7 @@ import msgspec
 
 from memhouse_engine import __version__
 from memhouse_engine.base.files import private_folder
-from memhouse_engine.base.locks import QUIET_WAIT, waiting
+from memhouse_engine.base.locks import QUIET_SECONDS, waiting
 from memhouse_engine.base.problems import Problem
 from memhouse_engine.editors.kit.capture import Progress
 from memhouse_engine.errors import FREE_SPACE, DiskFull, MemhouseError
@@ -113,7 +113,7 @@ class Checkpoints:
 
     def _open_when_free(self) -> None:
         try:
-            self._open(QUIET_WAIT)
+            self._open(QUIET_SECONDS)
         except _Locked:
             waiting.warning("Waiting for another program to unlock %s.", self._path)
             self._open(LOCKED_SECONDS)

@@ -29,7 +29,7 @@ from memhouse_engine.ship.environment import store_variables
 from memhouse_engine.ship.shipper import Report, Shipper
 from memhouse_engine.ship.state import DaemonInfo, record_failure
 from memhouse_engine.ship.sync_timer import SyncTimer
-from memhouse_engine.ship.upgrade import Build, Handover, UpgradeWatcher
+from memhouse_engine.ship.upgrade import Build, Upgraded, UpgradeWatcher
 from memhouse_engine.ship.watch import Backlog, LinkFinder, Poller, changes, inodes
 
 MODULE = "memhouse_engine.ship.daemon"
@@ -221,7 +221,7 @@ def run(settings: Settings, *, echo: bool = False, alongside: bool = False) -> N
             daemon.run(lambda: role.lock_identity() == lock)
     except KeyboardInterrupt:
         log.info("Stopped.")
-    except Handover as handover:
+    except Upgraded as handover:
         log.info("Another version is installed; restarting.")
         daemon.shipper.close()
         if daemon.supervised:

@@ -35,7 +35,7 @@ T = TypeVar("T")
 
 PLAIN = ""
 """The birth of the session that has the ref with no suffix."""
-UNIQUE_ID = 20
+UNIQUE_ID_LENGTH = 20
 """An id of this length was generated, and is not a name that an agent might give its next log too."""
 
 
@@ -182,7 +182,7 @@ class Namesakes:
 
 def _is_where_it_was(found: Found, block: Block) -> bool:
     """Say whether its path shows that a source is the forgotten session, whatever it holds now."""
-    may_be_reused = found.is_log and len(found.source.id) < UNIQUE_ID
+    may_be_reused = found.is_log and len(found.source.id) < UNIQUE_ID_LENGTH
     return not may_be_reused and short_hash(str(found.source.path)) in block.paths
 
 

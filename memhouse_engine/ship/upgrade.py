@@ -28,7 +28,7 @@ class Build(msgspec.Struct, frozen=True):
     """Of its source files, which tells apart two commits that carry one version."""
 
 
-class Handover(BaseException):
+class Upgraded(BaseException):
     """The daemon must give way to the version now installed."""
 
     def __init__(self, in_a_row: int) -> None:
@@ -101,4 +101,4 @@ class UpgradeWatcher:
             self.notice = f"Version {found.version} is installed but cannot start ({reason}), {staying}."
             self._next_check = now + 15 * CHECK_SECONDS
         else:
-            raise Handover(in_a_row + 1)
+            raise Upgraded(in_a_row + 1)

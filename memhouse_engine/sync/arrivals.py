@@ -45,7 +45,7 @@ def accepts(inventory: Inventory, item: Item, own_host: str) -> bool:
     return sent is not None and (key not in inventory.items or inventory.version(key).written < sent.written)
 
 
-class Arrivals:
+class IncomingCopies:
     """One group of copies on its way in."""
 
     def __init__(

@@ -20,7 +20,7 @@ def prefix_of(units: Sequence[Unit]) -> Prefix:
     return Prefix(len(units), xxh3_64_intdigest(msgspec.msgpack.encode(units)))
 
 
-class Departures:
+class OutgoingCopies:
     """One group of copies on its way out. Only what the inventory offers is ever read."""
 
     def __init__(self, inventory: Inventory, wants: list[Want]) -> None:

@@ -12,10 +12,10 @@ from memhouse_engine.ingest.failures import quota_explained
 from memhouse_engine.ship.blocks import Blocks
 from memhouse_engine.ship.checkpoints import Checkpoints
 from memhouse_engine.sync import withdrawal
-from memhouse_engine.sync.arrivals import Arrivals
-from memhouse_engine.sync.departures import Departures
+from memhouse_engine.sync.arrivals import IncomingCopies
+from memhouse_engine.sync.departures import OutgoingCopies
 from memhouse_engine.sync.inventory import Inventory, bucket_digests
-from memhouse_engine.sync.ledger import Ledger
+from memhouse_engine.sync.ledger import PeerLedger
 from memhouse_engine.sync.merge.bookmarks import Bookmarks
 from memhouse_engine.sync.peer import (
     ABSENT,
@@ -44,7 +44,7 @@ class HousePeer:
         self.policy = policy
         self._home_folder = house.settings.home
         self.ledger_file = ledger_file
-        self.ledger = Ledger.load(ledger_file)
+        self.ledger = PeerLedger.load(ledger_file)
         self.host = ""
         """The host whose copies no peer may write."""
         self.damaged: Collection[str] = ()
@@ -53,8 +53,8 @@ class HousePeer:
 
     def summary(self) -> Summary:
         self.inventory = Inventory(self.house, self.policy, self.ledger)
-        self._departures = Departures(self.inventory, [])
-        self._arrivals = Arrivals(self.inventory, [], self.host, ())
+        self._departures = OutgoingCopies(self.inventory, [])
+        self._arrivals = IncomingCopies(self.inventory, [], self.host, ())
         return Summary(self.host, self.inventory.kept_since, bucket_digests(self._listed()))
 
     def listing(self, buckets: list[int]) -> list[Item]:
@@ -95,11 +95,11 @@ class HousePeer:
         self.ledger.withdraw({item.key for item in copies}, gone, self.ledger_file)
 
     def wants(self, copies: list[Item]) -> list[Want]:
-        self._arrivals = Arrivals(self.inventory, copies, self.host, self.damaged)
+        self._arrivals = IncomingCopies(self.inventory, copies, self.host, self.damaged)
         return self._arrivals.wants
 
     def histories(self, wants: list[Want]) -> list[History]:
-        self._departures = Departures(self.inventory, wants)
+        self._departures = OutgoingCopies(self.inventory, wants)
         items = [history.item for history in self._departures.histories]
         # Before a byte leaves, so that a later erasure follows whatever a broken link let through.
         self.ledger.share(
@@ -126,7 +126,7 @@ class HousePeer:
     def commit(self) -> Receipt:
         with self._writing(), self._bookmarks() as bookmarks:
             receipt = self._arrivals.commit(bookmarks)
-        self._arrivals = Arrivals(self.inventory, [], self.host, ())
+        self._arrivals = IncomingCopies(self.inventory, [], self.host, ())
         return self._noted(receipt)
 
     def finish(self, failed: set[Key]) -> None:

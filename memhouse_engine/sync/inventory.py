@@ -16,7 +16,7 @@ from memhouse_engine.imports.batches import Batch, batches
 from memhouse_engine.ingest import blocks
 from memhouse_engine.ingest.blocks import FORGOTTEN, REDACTED, MetaRow
 from memhouse_engine.ship.state import ShipState
-from memhouse_engine.sync.ledger import Ledger
+from memhouse_engine.sync.ledger import PeerLedger
 from memhouse_engine.sync.peer import ABSENT, Item, Key, Version
 from memhouse_engine.sync.registry import Policy
 
@@ -63,7 +63,7 @@ def _hash(value: object) -> int:
 
 
 class Inventory:
-    def __init__(self, house: House, policy: Policy, ledger: Ledger) -> None:
+    def __init__(self, house: House, policy: Policy, ledger: PeerLedger) -> None:
         self.house = house
         self.policy = policy
         self.ledger = ledger

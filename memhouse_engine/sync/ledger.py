@@ -11,7 +11,7 @@ from memhouse_engine.base.locks import locked
 from memhouse_engine.sync.peer import ABSENT, Item, Key, Version
 
 
-class Ledger(msgspec.Struct):
+class PeerLedger(msgspec.Struct):
     """It holds ids and hashes, and no text. Losing it only narrows what the peer's erasures reach."""
 
     exchanged: dict[Key, Version] = {}
@@ -30,7 +30,7 @@ class Ledger(msgspec.Struct):
     """By bucket, a digest of both sides when they differed and yet had nothing to exchange."""
 
     @classmethod
-    def load(cls, file: Path | None) -> "Ledger":
+    def load(cls, file: Path | None) -> "PeerLedger":
         try:
             return msgspec.msgpack.decode(file.read_bytes(), type=cls) if file else cls()
         except (FileNotFoundError, ValueError):
@@ -63,7 +63,7 @@ class Ledger(msgspec.Struct):
             yield
             return
         with locked(file.parent.with_name("ledgers.lock"), "another sync"):
-            saved = Ledger.load(file)
+            saved = PeerLedger.load(file)
             self.note(Item(key, version) for key, version in saved.exchanged.items())
             self.shared |= saved.shared
             self.sent |= saved.sent

@@ -87,14 +87,14 @@ def _reached(house: House, peer: KnownPeer, *, attended: bool) -> AbstractContex
 
 
 @contextmanager
-def connected(house: House, peer: KnownPeer, *, attended: bool) -> Iterator["Connection"]:
-    """Reach a peer and compare the two houses. Nothing is exchanged until `Connection.run`."""
+def connected(house: House, peer: KnownPeer, *, attended: bool) -> Iterator["PeerConnection"]:
+    """Reach a peer and compare the two houses. Nothing is exchanged until `PeerConnection.run`."""
     settings = house.settings
     with sync_role(settings).hold(wait=-1, doing="another sync"):
         connection = None
         try:
             with _reached(house, peer, attended=attended) as remote:
-                yield (connection := Connection(house, peer, remote, attended=attended))
+                yield (connection := PeerConnection(house, peer, remote, attended=attended))
         except (MemhouseError, OSError) as error:
             if connection and not connection.has_begun:  # The user said no, which is no failure of the peer.
                 raise
@@ -106,7 +106,7 @@ def connected(house: House, peer: KnownPeer, *, attended: bool) -> Iterator["Con
             raise
 
 
-class Connection:
+class PeerConnection:
     def __init__(self, house: House, peer: KnownPeer, remote: SshPeer | TeamHouse, *, attended: bool) -> None:
         self._home = house.settings.home
         self._peer = peer

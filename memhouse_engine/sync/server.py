@@ -13,7 +13,7 @@ from memhouse_engine.sync import machines, registry, validation, wire
 from memhouse_engine.sync.house_peer import OwnHouse
 from memhouse_engine.sync.peer import Summary
 from memhouse_engine.sync.registry import KnownPeer, Policy
-from memhouse_engine.sync.wire import Channel, LinkLost, Reply, Request
+from memhouse_engine.sync.wire import Channel, LinkLost, RemoteCall, Reply
 
 
 class _Visit:
@@ -23,7 +23,7 @@ class _Visit:
         self.settings = settings
         self._side: OwnHouse | None = None
 
-    def answer(self, request: Request) -> object:
+    def answer(self, request: RemoteCall) -> object:
         if request.method == "summary":
             return self._summary(*wire.decoded(request.arguments, tuple[str]))
         if not self._side or request.method not in wire.METHODS:
@@ -60,7 +60,7 @@ def serve(settings: Settings, channel: Channel) -> None:
     with suppress(LinkLost):
         channel.write(wire.GREETING)
         while True:
-            request = channel.receive(Request)
+            request = channel.receive(RemoteCall)
             try:
                 with _heartbeat(channel):
                     reply = Reply(wire.raw(visit.answer(request)))

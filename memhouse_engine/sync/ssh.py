@@ -22,7 +22,7 @@ from memhouse_engine.sync.peer import (
     Summary,
 )
 from memhouse_engine.sync.registry import KnownPeer
-from memhouse_engine.sync.wire import Channel, LinkLost, Reply, Request
+from memhouse_engine.sync.wire import Channel, LinkLost, RemoteCall, Reply
 
 T = TypeVar("T")
 
@@ -139,7 +139,7 @@ class SshPeer:
         self.round_trips += 1
         self._extend_deadline()
         try:
-            self.channel.send(Request(method, wire.raw(arguments)))
+            self.channel.send(RemoteCall(method, wire.raw(arguments)))
             reply = self.channel.receive(Reply)
             if reply.error:
                 cause, remedy = (one_line(text, 1000) for text in reply.error)

@@ -6,7 +6,7 @@ import msgspec
 
 from memhouse_engine.house.house import House
 from memhouse_engine.sync.inventory import Inventory
-from memhouse_engine.sync.ledger import Ledger
+from memhouse_engine.sync.ledger import PeerLedger
 from memhouse_engine.sync.peer import Item
 from memhouse_engine.sync.registry import KnownPeer, known_peers
 
@@ -51,7 +51,7 @@ def sessions_in(items: list[Item]) -> int:
 
 
 def inventory(house: House, peer: KnownPeer) -> Inventory:
-    return Inventory(house, peer.policy, Ledger.load(peer.ledger_file(house.settings.home)))
+    return Inventory(house, peer.policy, PeerLedger.load(peer.ledger_file(house.settings.home)))
 
 
 def statuses(house: House) -> list[PeerStatus]:

@@ -34,7 +34,7 @@ class LinkLost(MemhouseError):
     """The other side stopped answering, or sent what cannot be read."""
 
 
-class Request(msgspec.Struct, array_like=True):
+class RemoteCall(msgspec.Struct, array_like=True):
     method: str
     arguments: msgspec.Raw
 

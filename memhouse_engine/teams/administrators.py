@@ -5,7 +5,7 @@ from memhouse_engine.errors import LoginRefused, MemhouseError
 from memhouse_engine.house import hidden_rows, schema
 from memhouse_engine.house.client import Client, Endpoint
 from memhouse_engine.house.house import House
-from memhouse_engine.house.ledger import Reading
+from memhouse_engine.house.ledger import ReadLogEntry
 from memhouse_engine.settings import PREFIX, Settings
 from memhouse_engine.teams.backend import Administrator, backend_class, backend_of, ledger_of
 from memhouse_engine.teams.server import ServerAdministrator
@@ -73,7 +73,7 @@ def access_faults(house: House) -> list[MemhouseError]:
     return list({fault.cause: fault for fault in faults}.values())
 
 
-def readings(house: House) -> list[Reading]:
+def readings(house: House) -> list[ReadLogEntry]:
     """List who is known to have read the member's shared tables, the latest first."""
     if admin := own_administrator(house.settings):
         admin.update_read_log(house.member)

@@ -2,11 +2,11 @@
 
 import msgspec
 
-from memhouse_engine.house.ledger import Reading
+from memhouse_engine.house.ledger import ReadLogEntry
 from memhouse_engine.house.plan import Groups
 from memhouse_engine.teams.members import Member
 from memhouse_engine.teams.proposal import Proposal
-from memhouse_engine.teams.shares import Given, Received
+from memhouse_engine.teams.shares import GivenShare, ReceivedShare
 
 
 class Script(msgspec.Struct):
@@ -38,8 +38,8 @@ class GroupList(msgspec.Struct):
 
 
 class Shares(msgspec.Struct):
-    given: list[Given]
-    received: list[Received]
+    given: list[GivenShare]
+    received: list[ReceivedShare]
 
 
 class Shared(Proposal, kw_only=True):
@@ -61,7 +61,7 @@ class Muted(msgspec.Struct):
 
 
 class Readings(msgspec.Struct):
-    readers: list[Reading]
+    readers: list[ReadLogEntry]
 
 
 def joined(*parts: msgspec.Struct) -> dict[str, object]:

@@ -41,7 +41,7 @@ class MemberUsage(msgspec.Struct):
         return "unknown" if self.bytes is None else quota.size(self.bytes)
 
 
-class Survey(msgspec.Struct):
+class LimitsReport(msgspec.Struct):
     limits: Limits
     members: list[MemberUsage]
 
@@ -70,7 +70,7 @@ def changed(limits: Limits, quota_text: str | None, retention_text: str | None, 
     return msgspec.structs.replace(limits, quotas=quotas)
 
 
-def survey(settings: Settings, admin: Administrator, limits: Limits) -> Survey:
+def survey(settings: Settings, admin: Administrator, limits: Limits) -> LimitsReport:
     """Measure every member against these limits, which need not be in force. It erases nothing."""
     used = quota.bytes_used(admin.client, admin.database, table_owners(admin.formats()))
     uses = []
@@ -81,15 +81,15 @@ def survey(settings: Settings, admin: Administrator, limits: Limits) -> Survey:
         is_full = allowed is not None and size >= allowed
         expired = _expired(House(settings, admin.client, member), limits)
         uses.append(MemberUsage(member, size, allowed, is_full, expired))
-    return Survey(limits, uses)
+    return LimitsReport(limits, uses)
 
 
-def own_survey(house: House) -> Survey:
+def own_survey(house: House) -> LimitsReport:
     """Tell a member the limits that they are held to."""
     directory = ledger_of(house).directory()
     limits = directory.limits
     is_full = house.member in directory.full
-    return Survey(
+    return LimitsReport(
         limits,
         [MemberUsage(house.member, None, limits.quota_of(house.member), is_full, _expired(house, limits))],
     )

@@ -15,7 +15,7 @@ from memhouse_engine.house.table import Table
 from memhouse_engine.ingest.secret_scan import findings_where
 
 
-class Reach(msgspec.Struct):
+class ShareTotals(msgspec.Struct):
     sessions: int
     total: int
     """All of the owner's sessions. Neither count takes in subagents."""
@@ -23,14 +23,14 @@ class Reach(msgspec.Struct):
     """Secrets among them that were masked when shipped, which a reader does not get."""
 
 
-class Suspect(msgspec.Struct):
+class SuspectSession(msgspec.Struct):
     """A session that seems to hold secrets. The secrets themselves are never passed on."""
 
     ref: str
     kinds: dict[str, int]
 
 
-class Listed(msgspec.Struct):
+class ListedSession(msgspec.Struct):
     """A session, which stands for its subagents too."""
 
     ref: str
@@ -59,17 +59,17 @@ class Folder(msgspec.Struct):
         return f"{one_line(self.path, 1000) or '(no folder)'}  {plural(self.sessions, 'session')}"
 
 
-def reach(house: House, inside: str) -> Reach:
+def reach(house: House, inside: str) -> ShareTotals:
     """Count the sessions whose rows meet a condition."""
     each = (
         f"SELECT any(family) AS head, max({inside}) AS shared, maxIf(masked, {inside}) AS hidden"
         f" FROM ({resolved.copies(house, house.member)}) GROUP BY ref"
     )
     sql = f"SELECT uniqExactIf(head, shared), uniqExact(head), sum(hidden) FROM ({each})"
-    return Reach(*house.client.rows(tuple[int, int, int], sql)[0])
+    return ShareTotals(*house.client.rows(tuple[int, int, int], sql)[0])
 
 
-def sessions_in(house: House, inside: str, but_not: str = "0") -> list[Listed]:
+def sessions_in(house: House, inside: str, but_not: str = "0") -> list[ListedSession]:
     """List the sessions that meet one condition and not another, the latest first."""
     marked = f"SELECT *, {inside} AS inside, {but_not} AS outside FROM {house.table(schema.SESSIONS)} FINAL"
     about = "(leftUTF8(title, 200), project, folder, arrayFilter(x -> x != repository, entered))"
@@ -78,17 +78,17 @@ def sessions_in(house: House, inside: str, but_not: str = "0") -> list[Listed]:
         " HAVING max(inside) AND NOT max(outside) ORDER BY max(ended) DESC, family"
     )
     found = house.client.rows(tuple[str, tuple[str, str, str, list[str]]], sql)
-    return [Listed(ref, *about) for ref, about in found]
+    return [ListedSession(ref, *about) for ref, about in found]
 
 
-def folders_of(sessions: Sequence[Listed]) -> list[Folder]:
+def folders_of(sessions: Sequence[ListedSession]) -> list[Folder]:
     """Count the sessions in each folder, the smallest first, since those are the likeliest surprise.
 
     A folder counts with any above it in the same project, so that worktrees do not bury a project's namesake.
     """
     in_use = {(session.project, session.folder) for session in sessions}
 
-    def topmost(session: Listed) -> str:
+    def topmost(session: ListedSession) -> str:
         above = map(str, reversed(PurePosixPath(session.folder).parents))
         return next((folder for folder in above if (session.project, folder) in in_use), session.folder)
 
@@ -138,10 +138,10 @@ def _visible(house: House, table: Table, inside: str) -> str:
     return policies.live_in(f"{house.table(schema.SESSIONS)} FINAL WHERE {inside}", table)
 
 
-def likely_secrets(house: House, inside: str) -> list[Suspect]:
+def likely_secrets(house: House, inside: str) -> list[SuspectSession]:
     """Find the unmasked secrets that a reader could read, the worst session first."""
     kinds: dict[str, Counter[str]] = defaultdict(Counter)
     for occurrence in findings_where(house, inside, _visible(house, schema.PARTS, inside)):
         kinds[occurrence.family][occurrence.kind] += 1
-    suspects = [Suspect(family, dict(sorted(found.items()))) for family, found in kinds.items()]
+    suspects = [SuspectSession(family, dict(sorted(found.items()))) for family, found in kinds.items()]
     return sorted(suspects, key=lambda suspect: (-sum(suspect.kinds.values()), suspect.ref))

@@ -9,9 +9,9 @@ from memhouse_engine.base.text import one_line, plural
 from memhouse_engine.base.timespan import local_time
 from memhouse_engine.house import plan
 from memhouse_engine.house.plan import Share
-from memhouse_engine.teams.preview import Folder, Listed, Suspect
+from memhouse_engine.teams.preview import Folder, ListedSession, SuspectSession
 
-SHOWN = 8
+SHOWN_LINES = 8
 """How many lines each list gets in a summary."""
 
 
@@ -23,18 +23,18 @@ class Proposal(msgspec.Struct, kw_only=True):
     widens: bool
     sessions: int
     total: int
-    listed: list[Listed]
+    listed: list[ListedSession]
     """The sessions in it, the latest first."""
     folders: list[Folder]
-    loses: list[Listed]
+    loses: list[ListedSession]
     """The sessions that the share it replaces has, and it has not."""
     unmatched: list[str]
     """The terms of its scope that no session has, as a mistyped one would not."""
-    forks: list[Listed]
+    forks: list[ListedSession]
     """The sessions that are left out because they repeat the history of one that is."""
-    elsewhere: list[Listed]
+    elsewhere: list[ListedSession]
     """The sessions that began in its scope, and are left out because they also worked outside it."""
-    withheld: list[Listed]
+    withheld: list[ListedSession]
     """The sessions that are left out because another share with the same reader excludes them."""
     besides: list[Share]
     """The owner's other shares that reach any of its readers. Shares add up, and their exclusions win."""
@@ -42,17 +42,17 @@ class Proposal(msgspec.Struct, kw_only=True):
     future: bool
     """Whether sessions that start from now on can be in it."""
     masked: int
-    secrets: list[Suspect]
+    secrets: list[SuspectSession]
     secrets_complete: bool = True
     """Every part is checked. The key is there for scripts that ask."""
-    unsent: list[Listed] = []
+    unsent: list[ListedSession] = []
     """The sessions in its scope that stay at home, and so are not shared."""
 
     @property
     def question(self) -> str:
         return f"{'Widen the share with' if self.widens else 'Share them with'} {self.share.reader}?"
 
-    def describe(self, most: int | None = SHOWN) -> Iterator[str]:
+    def describe(self, most: int | None = SHOWN_LINES) -> Iterator[str]:
         """Say what it exposes, cautions first, with at most this many lines of each list."""
         share = self.share
         count = f"{self.sessions:,} of {plural(self.total, 'session')}"

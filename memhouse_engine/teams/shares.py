@@ -23,7 +23,7 @@ from memhouse_engine.teams.proposal import Proposal
 MISSPELLING_SIMILARITY = 0.75
 
 
-class Given(msgspec.Struct):
+class GivenShare(msgspec.Struct):
     reader: str
     scope: Scope
     expires: int | None
@@ -42,7 +42,7 @@ class Given(msgspec.Struct):
         return local_time(self.expires) if self.expires else "never"
 
 
-class Received(msgspec.Struct, omit_defaults=True):
+class ReceivedShare(msgspec.Struct, omit_defaults=True):
     owner: str
     sessions: int
     """It is 0 for a muted share, whose tables are not read."""
@@ -62,31 +62,31 @@ def other_members(house: House) -> list[str] | None:
     return None if members is None else sorted(set(members) - {house.member})
 
 
-def given(house: House) -> list[Given]:
+def given(house: House) -> list[GivenShare]:
     now = server_time(house.client)
     listed = []
     for reader, share in sorted(ledger_of(house).shares().items()):
         sessions = preview.reach(house, _condition(share, _overlapping(house, share))).sessions
         expired = plan.has_passed(share.expires, now)
         listed.append(
-            Given(reader, share.scope, share.expires, expired, sessions, share.paused and not expired)
+            GivenShare(reader, share.scope, share.expires, expired, sessions, share.paused and not expired)
         )
     return listed
 
 
-def received(house: House) -> list[Received]:
+def received(house: House) -> list[ReceivedShare]:
     house.check()
     listed = [_received_from(house, owner) for owner in house.owners[1:]]
-    return listed + [Received(owner, 0, muted=True) for owner in house.muted]
+    return listed + [ReceivedShare(owner, 0, muted=True) for owner in house.muted]
 
 
-def _received_from(house: House, owner: str) -> Received:
+def _received_from(house: House, owner: str) -> ReceivedShare:
     """Count an owner's sessions. One who makes that fail is still listed, to be muted."""
     sql = f"SELECT uniqExact(family) FROM {house.table(schema.SESSIONS, owner)} FINAL"
     try:
-        return Received(owner, house.client.column(int, sql, settings={"max_execution_time": 10})[0])
+        return ReceivedShare(owner, house.client.column(int, sql, settings={"max_execution_time": 10})[0])
     except HouseError:
-        return Received(owner, 0, unreadable=True)
+        return ReceivedShare(owner, 0, unreadable=True)
 
 
 def set_muted(house: House, owner: str, *, muted: bool) -> None:

@@ -40,7 +40,7 @@ _READ_FIRST = (schema.SESSIONS, schema.SOURCES)
 _READ_LAST = (schema.META,)
 
 
-class Disturbed(HouseError):
+class ErasedMeanwhile(HouseError):
     """Rows were erased while a backup read them."""
 
 
@@ -79,7 +79,7 @@ def backup(house: House, path: Path, on_progress: OnProgress = lambda *_: None) 
 def undisturbed(write: Callable[[], T]) -> T:
     """Write a backup, and again if rows were erased under it."""
     for _ in range(ATTEMPTS - 1):
-        with suppress(Disturbed):
+        with suppress(ErasedMeanwhile):
             return write()
     return write()
 
@@ -123,7 +123,7 @@ def copy_member(
             raise HouseError(cause, "Try again.") from error
     if _erasures(house, left_out) != erasures or (not left_out and snapshot.lacks_erased_rows(house)):
         cause = "Sessions were being erased or redacted all the while, so no backup was written."
-        raise Disturbed(cause, "Try again when that has finished.")
+        raise ErasedMeanwhile(cause, "Try again when that has finished.")
     sessions = len({row.family for row in snapshot.copies})
     writer.finish(
         backup_file.Manifest(

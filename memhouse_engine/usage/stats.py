@@ -27,8 +27,8 @@ from memhouse_engine.usage import prices
 from memhouse_engine.usage.groupings import Cell, Grouping, Names, grouped
 from memhouse_engine.usage.tally import FamilyKey, Tally, ToolTally
 
-QUARTER = 900
-_QUARTER_OF_ROW = f"intDiv(toUnixTimestamp64Milli(ts), {QUARTER * 1000})"
+QUARTER_SECONDS = 900
+_QUARTER_OF_ROW = f"intDiv(toUnixTimestamp64Milli(ts), {QUARTER_SECONDS * 1000})"
 _LATEST = 10_000_000_000_000
 _SETTINGS = {"max_execution_time": 60, "cancel_http_readonly_queries_on_client_close": 1}
 
@@ -177,7 +177,7 @@ class _Adder:
         for owner, places in self.places.items():
             for segment, tool, quarter, calls, errors in self.called(owner):
                 if key := places.get(segment):
-                    day = date.fromtimestamp(quarter * QUARTER)
+                    day = date.fromtimestamp(quarter * QUARTER_SECONDS)
                     self.stats.called.append(Cell(key, tool, day, ToolTally({key}, calls, errors)))
         self.stats.tools = {name: tally for (name,), tally in self.stats.calls_by("tool").items()}
 
@@ -218,7 +218,7 @@ class _Adder:
         for segment, model, quarter, prompt, responses, inexact, uncounted, *tokens in spent:
             if segment not in places or not wants(model):
                 continue
-            local = datetime.fromtimestamp(quarter * QUARTER)
+            local = datetime.fromtimestamp(quarter * QUARTER_SECONDS)
             self.stats.hours[local.weekday(), local.hour] += responses
             tally = cells[segment, model, local.date()]
             cost = None
@@ -226,7 +226,7 @@ class _Adder:
             if not (tariff := self.tariffs.get(model)):
                 unpriced = sum(filter(None, tokens))
             elif tokens.count(None) < len(tokens):
-                rates = tariff.rates(quarter * QUARTER, prompt)
+                rates = tariff.rates(quarter * QUARTER_SECONDS, prompt)
                 cost = sum([count * rate for count, rate in zip(tokens, rates, strict=True) if count]) / 1e6
                 tally.uncounted_cost += uncounted * rates[1] / 1e6
             tally.count(responses, inexact, tokens, cost, unpriced)

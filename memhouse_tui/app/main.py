@@ -24,7 +24,7 @@ from memhouse_engine.errors import MemhouseError
 from memhouse_tui.app import messages
 from memhouse_tui.app.jobs import Jobs, WaitNotifier
 from memhouse_tui.app.keys import Action, actions, bind, key_for, parse_keymap
-from memhouse_tui.app.messages import Departure
+from memhouse_tui.app.messages import ExitToAgent
 from memhouse_tui.app.panes import PANES
 from memhouse_tui.app.panes.base import Pane
 from memhouse_tui.app.screens import session_actions
@@ -36,7 +36,7 @@ from memhouse_tui.app.widgets.tabs import Tabs
 from memhouse_tui.connection import Connection
 
 
-class MemhouseApp(App[Departure], inherit_bindings=False):
+class MemhouseApp(App[ExitToAgent], inherit_bindings=False):
     TITLE = "memhouse-tui"
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False

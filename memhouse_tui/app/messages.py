@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Departure:
+class ExitToAgent:
     """The app's exit value when the user leaves it for an agent."""
 
     plan: "Plan | Handoff"

@@ -10,7 +10,7 @@ from memhouse_tui.cli import admin_rights, passwords
 from memhouse_tui.cli.common import answer, command, confirm, note, settings, table
 
 if TYPE_CHECKING:
-    from memhouse_engine.teams.limits import Survey
+    from memhouse_engine.teams.limits import LimitsReport
 
 
 @command()
@@ -62,6 +62,6 @@ def limits(
     answer(survey, _lines(survey))
 
 
-def _lines(survey: "Survey") -> list[str]:
+def _lines(survey: "LimitsReport") -> list[str]:
     rows = [(use.member, use.used, use.allowed, f"{use.expired:,}") for use in survey.members]
     return [*table(rows, ("member", "uses", "quota", "too old"), right=[1, 3]), survey.retention]

@@ -25,14 +25,14 @@ def show(ref: str, version: int | None, seq: int | None, turn: str | None, prose
     """Print a session, or a place in it. REF may be any unique start of its id."""
     from memhouse_engine.query import export
     from memhouse_engine.query.sessions import parts
-    from memhouse_engine.query.sessions.part_selection import Selection, Turns
+    from memhouse_engine.query.sessions.part_selection import PartSelection, Turns
     from memhouse_engine.usage.turn_costs import turn_costs
     from memhouse_tui.text.expenses import turn_cost
 
     if seq is not None and turn is not None:
         raise click.UsageError("Give --seq or --turn, not both.")
     turns = None if turn is None else Turns.parse(turn)
-    chosen = Selection(turns, tools=not prose, thinking=not prose, notes=not prose, around=seq)
+    chosen = PartSelection(turns, tools=not prose, thinking=not prose, notes=not prose, around=seq)
     opened = cached_house()
     catalog = opened.catalog_for(ref)
     for notice in opened.notices():
@@ -95,10 +95,10 @@ def export(
     """
     from memhouse_engine.query import export
     from memhouse_engine.query.json_output import ExportFacts
-    from memhouse_engine.query.sessions.part_selection import Selection, Turns
+    from memhouse_engine.query.sessions.part_selection import PartSelection, Turns
 
     wanted = None if turns is None else Turns.parse(turns)
-    chosen = Selection(
+    chosen = PartSelection(
         wanted, tools=not (no_tools or prose), thinking=not (no_thinking or prose), notes=not prose
     )
     if not form and out and out.suffix.lower() in (".html", ".htm"):

@@ -15,9 +15,9 @@ from memhouse_engine.query.sessions.session import Session
 from memhouse_tui.mcp.quoting import BUDGET, citation, fitting
 
 # Bytes of each part in a window. The part that was asked for gets half of the budget.
-_BRIEF = 400
-_MESSAGE = 2500
-_LEAD_IN = 500
+_BRIEF_CHARS = 400
+_MESSAGE_CHARS = 2500
+_LEAD_CHARS = 500
 _PAGE = 200
 _SUBAGENTS = 10
 _END = "End of the session."
@@ -41,10 +41,10 @@ def window(house: House, session: Session, seq: int, before: int, limit: int, fi
     if not (wanted := _one_part(house, session, seq)):
         return [f"It has no part {seq}."]
     found = Highlighter([find]).first(wanted.text)
-    start = max(found.start - _LEAD_IN, 0) if found else 0
-    around = parts.window(house, session, seq - before, seq + limit, clip=_MESSAGE + 1)
-    earlier = [_part(part, _BRIEF) for part in around if part.seq < seq]
-    later = [_part(part, _BRIEF if part.tool else _MESSAGE) for part in around if part.seq > seq]
+    start = max(found.start - _LEAD_CHARS, 0) if found else 0
+    around = parts.window(house, session, seq - before, seq + limit, clip=_MESSAGE_CHARS + 1)
+    earlier = [_part(part, _BRIEF_CHARS) for part in around if part.seq < seq]
+    later = [_part(part, _BRIEF_CHARS if part.tool else _MESSAGE_CHARS) for part in around if part.seq > seq]
     earlier = fitting(reversed(earlier), BUDGET // 3)[::-1]
     shown = fitting(["\n".join([*earlier, _part(wanted, BUDGET // 2, start)]), *later])
     onward = seq + len(shown)
@@ -77,13 +77,13 @@ def prose(house: House, session: Session, seq: int, before: int, limit: int, fin
     if not (wanted := _one_part(house, session, seq)):
         return [f"It has no part {seq}."]
     found = Highlighter([find]).first(wanted.text)
-    start = max(found.start - _LEAD_IN, 0) if found else 0
-    preceding = parts.window(house, session, seq - _PAGE, seq, clip=_BRIEF + 1) if before else []
-    earlier = [_part(part, _BRIEF) for part in preceding if _is_prose(part)][-before:]
+    start = max(found.start - _LEAD_CHARS, 0) if found else 0
+    preceding = parts.window(house, session, seq - _PAGE, seq, clip=_BRIEF_CHARS + 1) if before else []
+    earlier = [_part(part, _BRIEF_CHARS) for part in preceding if _is_prose(part)][-before:]
     first = [_part(wanted, BUDGET // 2, start)] if seq or found or _is_prose(wanted) else []
     later = list(islice(_prose_parts(house, session, seq + 1), limit))
     opening = "\n".join([*fitting(reversed(earlier), BUDGET // 3)[::-1], *first])
-    shown = fitting([opening, *(_part(part, _MESSAGE) for part in later[: limit - 1])])
+    shown = fitting([opening, *(_part(part, _MESSAGE_CHARS) for part in later[: limit - 1])])
     if unread := later[len(shown) - 1 :]:
         return [*shown, f"Next: read with seq={unread[0].seq}, before=0."]
     return [*shown, _END]
@@ -94,7 +94,7 @@ def _is_prose(part: StoredPart) -> bool:
 
 
 def _prose_parts(house: House, session: Session, start: int) -> Iterator[StoredPart]:
-    while page := parts.window(house, session, start, start + _PAGE, clip=_MESSAGE + 1):
+    while page := parts.window(house, session, start, start + _PAGE, clip=_MESSAGE_CHARS + 1):
         yield from filter(_is_prose, page)
         start += _PAGE
 

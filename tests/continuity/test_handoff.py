@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memhouse_engine.continuity.budget import first_sentences, size, without_middle
-from memhouse_engine.continuity.document import NAMES, PASTED, Document, Passage
+from memhouse_engine.continuity.document import MIN_PASTED_BYTES, NAMES, Document, Passage
 from memhouse_engine.continuity.handoff import start_commands
 from memhouse_engine.continuity.todo_lists import ToolCall, last_todo_list
 from memhouse_tui.connection import Connection
@@ -191,7 +191,7 @@ def test_it_fits_and_keeps_the_task(said, others, limit):
     document = whole.fitted(limit)
     assert size(document.text) <= limit and "## task" in document.text
     assert (document.text == whole.text) == (size(whole.text) <= limit) == (not document.left_out)
-    if any(0 < document.caps[topic] < PASTED for topic in USERS):
+    if any(0 < document.caps[topic] < MIN_PASTED_BYTES for topic in USERS):
         assert not any(f"## {topic}" in document.text for topic in ("output", "summary", "plan"))
 
 

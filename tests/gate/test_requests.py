@@ -8,7 +8,7 @@ import pytest
 
 from memhouse_engine.bundled.folder import ADMIN, HouseFolder
 from memhouse_engine.gate import logins, request
-from memhouse_engine.gate.logins import Guesses, LockedOut, Login
+from memhouse_engine.gate.logins import FailedLogins, LockedOut, Login
 from memhouse_engine.house.allowlist import rules
 from tests.support.http import Reply, ask, form
 
@@ -106,7 +106,7 @@ def test_guessing_locks_one_name_whatever_address_is_claimed(served, send):
 
 
 def test_only_different_wrong_logins_count_and_only_for_a_while():
-    guesses, right = Guesses(), Login("bob", "right")
+    guesses, right = FailedLogins(), Login("bob", "right")
     for n in range(50):
         guesses.begin("here", Login("bob", f"old-{n % 9}"), 0)
         guesses.begin("here", right, 0)
@@ -119,7 +119,7 @@ def test_only_different_wrong_logins_count_and_only_for_a_while():
 
 
 def test_trying_many_names_locks_the_address():
-    guesses = Guesses()
+    guesses = FailedLogins()
     with pytest.raises(LockedOut):
         for n in itertools.count():
             guesses.begin("here", Login(f"user{n}", "guess"), 0)

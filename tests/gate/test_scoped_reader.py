@@ -122,7 +122,7 @@ def test_wrong_passwords_are_logged_and_do_not_lock_out_a_member_who_is_logged_i
 def test_idle_connections_shut_nobody_out(team):
     gate = urlsplit(team.url)
     with ExitStack() as idle:
-        for number in range(connections.CONNECTIONS + 50):
+        for number in range(connections.MAX_CONNECTIONS + 50):
             opened = idle.enter_context(socket.create_connection((gate.hostname, gate.port)))
             if number % 2:
                 opened.sendall(b"POST / HTTP/1.1\r\nHost: slow")

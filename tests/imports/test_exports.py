@@ -179,7 +179,7 @@ JSON = st.recursive(
 @given(st.lists(st.dictionaries(TEXT, JSON, max_size=3), max_size=4), st.integers(1, 40))
 def test_elements_do_not_depend_on_where_reads_end(records, chunk):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(jsonstream, "CHUNK", chunk)
+        patch.setattr(jsonstream, "CHUNK_SIZE", chunk)
         assert list(jsonstream.elements(io.BufferedReader(io.BytesIO(encoded(records))), "x")) == records
 
 

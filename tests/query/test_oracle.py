@@ -112,7 +112,7 @@ def test_search_finds_what_a_substring_search_finds(shipped, monkeypatch):
         # A word is also found in the letters as they are stored: `u` in a decomposed `ü`.
         sessions[ref] += [(role, kind, fold(text)), (role, kind, text.lower())]
     catalog = shipped.cached.catalog()
-    monkeypatch.setattr(finder, "SPARE", 3)
+    monkeypatch.setattr(finder, "SPARE_FAMILIES", 3)
     monkeypatch.setattr(finder, "MIN_BATCH_PARTS", 0)
     rng = random.Random(2)
     reported = [

@@ -75,7 +75,7 @@ def test_hits_are_reported_as_they_come_and_no_text_is_read_twice(shipped, reads
 
 
 def test_a_page_that_does_not_settle_the_list_is_followed_by_one_read_of_all(shipped, reads, monkeypatch):
-    monkeypatch.setattr(finder, "SPARE", 7)
+    monkeypatch.setattr(finder, "SPARE_FAMILIES", 7)
     results = search(shipped.cached, Request(PHRASE, limit=3))
     assert (ids(results), results.total, results.total_is_exact) == (HAVE_IT, 3, True)
     assert len(reads.families) == 10

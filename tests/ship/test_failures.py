@@ -175,7 +175,7 @@ def test_checkpoints_that_cannot_grow_say_so_and_stay(tmp_path):
 
 
 def test_a_wait_for_the_pass_lock_names_the_work_that_has_it(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("memhouse_engine.base.locks.QUIET_WAIT", 0.01)
+    monkeypatch.setattr("memhouse_engine.base.locks.QUIET_SECONDS", 0.01)
     role = pass_role(tmp_path)
 
     def take_a_turn():

@@ -9,7 +9,7 @@ from memhouse_engine.bundled.launch import BundledHouse
 from memhouse_engine.settings import Settings
 from memhouse_engine.ship import daemon, upgrade
 from memhouse_engine.ship.state import DaemonInfo, ShipState
-from memhouse_engine.ship.upgrade import Handover, UpgradeWatcher
+from memhouse_engine.ship.upgrade import Upgraded, UpgradeWatcher
 from tests.support.copies import copy_product, release
 
 
@@ -39,7 +39,7 @@ def test_it_waits_for_its_first_minute_and_for_the_files_to_settle(watched, tmp_
     look = watched()
     release(tmp_path, "9.0")
     assert look(1, 30, 59, 60) == ""
-    with pytest.raises(Handover) as raised:
+    with pytest.raises(Upgraded) as raised:
         look(90)
     assert raised.value.in_a_row == 1
 
@@ -49,7 +49,7 @@ def test_a_new_commit_counts_but_the_same_files_again_do_not(watched, tmp_path):
     release(tmp_path, __version__)
     assert look(60, 90) == ""
     (tmp_path / "memhouse_engine/new.py").write_text("")
-    with pytest.raises(Handover):
+    with pytest.raises(Upgraded):
         look(120, 150)
 
 
@@ -57,7 +57,7 @@ def test_it_restarts_at_most_three_times_in_a_row(watched, tmp_path):
     look = watched(MEMHOUSE_HANDOVERS="3")
     release(tmp_path, "9.0")
     assert "3 times in a row" in look(60, 90)
-    with pytest.raises(Handover):
+    with pytest.raises(Upgraded):
         look(4000)
 
 
@@ -69,7 +69,7 @@ def test_it_stays_if_its_files_vanish_or_an_update_is_under_way(watched, tmp_pat
     release(tmp_path, "9.0")
     with upgrade.update_role(tmp_path / "home").hold():
         look(120, 150, 180)
-    with pytest.raises(Handover):
+    with pytest.raises(Upgraded):
         look(210, 240)
 
 

@@ -13,7 +13,7 @@ from memhouse_engine.house.plan import Account, HouseAccess, Limits, Share
 from memhouse_engine.house.scope import Scope, Selection
 from memhouse_engine.query.sessions.catalog import Catalog
 from memhouse_engine.teams import limits
-from memhouse_engine.teams.preview import Folder, Listed, folders_of
+from memhouse_engine.teams.preview import Folder, ListedSession, folders_of
 from memhouse_engine.teams.scope_parser import parse_scope
 from tests.support.instance import Instance
 
@@ -93,7 +93,9 @@ def test_a_scope_that_covers_another_has_all_of_its_sessions(wide, narrow):
 
 def test_a_projects_worktrees_do_not_bury_its_namesake():
     folders = ["/work/shop", "/work/shop/.worktrees/a", "/work/shop/api", "/clients/shop"]
-    sessions = [Listed("", "", "shop", folder) for folder in folders] + [Listed("", "", "work", "/work")]
+    sessions = [ListedSession("", "", "shop", folder) for folder in folders] + [
+        ListedSession("", "", "work", "/work")
+    ]
     assert folders_of(sessions) == [Folder("/clients/shop", 1), Folder("/work", 1), Folder("/work/shop", 3)]
 
 

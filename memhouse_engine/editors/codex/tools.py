@@ -6,7 +6,7 @@ from typing import Any
 from memhouse_engine.editors.kit.edits.diffs import FileChange, joined, lines_of, signed
 from memhouse_engine.editors.kit.edits.patches import from_unified
 from memhouse_engine.editors.kit.edits.shell import Effects
-from memhouse_engine.editors.kit.edits.tool_format import HEAD, Ending, ToolFormat
+from memhouse_engine.editors.kit.edits.tool_format import HEAD_CHARS, Ending, ToolFormat
 from memhouse_engine.editors.kit.values import dig
 
 _SCRIPT_RUNNING = re.compile(r"Script running with cell ID (\w+)")
@@ -29,7 +29,7 @@ class CodexTools(ToolFormat):
         return f"cell {dig(arguments, 'cell_id')}" if tool == "wait" else ""
 
     def ending(self, result: str, *, is_error: bool) -> Ending:
-        head = result[:HEAD]
+        head = result[:HEAD_CHARS]
         output = result.partition("Output:\n")[2] if "Output:\n" in head else result
         if cell := _SCRIPT_RUNNING.match(head):
             return Ending("running", output, f"cell {cell[1]}")
@@ -37,7 +37,7 @@ class CodexTools(ToolFormat):
             return Ending("running", output, f"process {process[1]}")
         if is_error or not head.startswith("Script completed"):
             return Ending(super().ending(result, is_error=is_error).status, output)
-        tail = result[-HEAD:]
+        tail = result[-HEAD_CHARS:]
         if code := _PROCESS_EXITED.search(head) or _PRINTED_EXIT.search(tail):
             return Ending("failed" if code[1].strip("0") else "succeeded", output)
         if process := _PRINTED_PROCESS.search(tail):

@@ -7,7 +7,7 @@ import msgspec
 
 from memhouse_engine.editors.kit.anthropic import tagged
 from memhouse_engine.editors.kit.edits.diffs import FileChange, joined
-from memhouse_engine.editors.kit.edits.tool_format import HEAD, Ending, Status, ToolFormat
+from memhouse_engine.editors.kit.edits.tool_format import HEAD_CHARS, Ending, Status, ToolFormat
 from memhouse_engine.editors.kit.values import dig, plain
 
 _IN_BACKGROUND = re.compile(r"Command .{0,80}?background.{0,20}? ID: (\w+)")
@@ -20,7 +20,7 @@ class ClaudeTools(ToolFormat):
         return f"task {plain(dig(arguments, _POLLS[tool]))}" if tool in _POLLS else ""
 
     def ending(self, result: str, *, is_error: bool) -> Ending:
-        head = result[:HEAD]
+        head = result[:HEAD_CHARS]
         if started := _IN_BACKGROUND.match(head):
             return Ending("running", process=f"task {started[1]}")
         if head.startswith(("<retrieval_status>", "<status>")):

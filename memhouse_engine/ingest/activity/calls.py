@@ -13,7 +13,7 @@ from memhouse_engine.editors.kit.edits.arguments import decoded
 from memhouse_engine.editors.kit.edits.checks import Outcome
 from memhouse_engine.editors.kit.edits.diffs import FileChange
 from memhouse_engine.editors.kit.edits.shell import Check, Effects
-from memhouse_engine.editors.kit.edits.tool_format import HEAD, Ending, ToolFormat
+from memhouse_engine.editors.kit.edits.tool_format import HEAD_CHARS, Ending, ToolFormat
 from memhouse_engine.editors.kit.transcript import Part
 from memhouse_engine.editors.kit.values import whole
 from memhouse_engine.house.activity import Change, Command
@@ -81,7 +81,7 @@ def recorded_changes(result: Part) -> list[FileChange]:
 
 def changes(call: Call, ending: Ending | None, locations: Locations, first: int = 0) -> Iterator[Change]:
     """With no `ending`, the call was never answered."""
-    overwrote = ending is not None and bool(_OVERWROTE.search(ending.output[:HEAD]))
+    overwrote = ending is not None and bool(_OVERWROTE.search(ending.output[:HEAD_CHARS]))
     for index, change in enumerate(call.effects.changes):
         path = locations.absolute(change.path)
         identity, relative_path = locations.within_repository(path)
@@ -139,7 +139,7 @@ def _outcome(check: Check, ending: Ending, so_far: Outcome) -> Outcome:
         return "unknown"
     if ending.status == "succeeded" and check.sets_status:
         return "failed" if checks.ends_in_failure(output) else "passed"
-    if ending.status == "failed" and _DID_NOT_FINISH.search(output[:HEAD] + output[-HEAD:]):
+    if ending.status == "failed" and _DID_NOT_FINISH.search(output[:HEAD_CHARS] + output[-HEAD_CHARS:]):
         return "unknown"
     if ending.status == "failed" and check.explains_status:
         return "failed"
@@ -150,7 +150,7 @@ def _outcome(check: Check, ending: Ending, so_far: Outcome) -> Outcome:
         # One of several may have passed before another failed.
         return "unknown" if said == "passed" and " && " in check.command else said
     is_whole_output = ending.status == "succeeded" and check.shows_errors and not ending.process
-    is_silent = is_whole_output and _NO_OUTPUT.fullmatch(output[:HEAD])
+    is_silent = is_whole_output and _NO_OUTPUT.fullmatch(output[:HEAD_CHARS])
     # Compilers and linters print nothing when all is well.
     return "passed" if said == "unknown" and is_silent and "test" not in check.kinds else said
 

@@ -17,7 +17,7 @@ from memhouse_engine.provenance.blame.ranges import Changeset
 from memhouse_engine.provenance.blame.repository import Repository
 from memhouse_engine.provenance.selection import Selection
 from memhouse_engine.query.changes.records import Commit, Edit, strings
-from memhouse_engine.query.changes.summary import PRINTED_HASH, hash_condition, same_hash
+from memhouse_engine.query.changes.summary import MIN_HASH_LENGTH, hash_condition, same_hash
 from memhouse_engine.query.sessions.parts import window
 from memhouse_engine.query.sessions.session import Key
 
@@ -57,7 +57,7 @@ def made_by(
     by_key = defaultdict(list)
     for call in selection.commits(where):
         if repository.may_hold(call.session):
-            by_key[call.hash[:PRINTED_HASH]].append(call)
+            by_key[call.hash[:MIN_HASH_LENGTH]].append(call)
             by_key[call.subject].append(call)
 
     def is_rebased(call: Commit, commit: GitCommit) -> bool:
@@ -69,7 +69,7 @@ def made_by(
 
     return {
         commit.hash: [
-            call for call in by_key[commit.hash[:PRINTED_HASH]] if same_hash(call.hash, commit.hash)
+            call for call in by_key[commit.hash[:MIN_HASH_LENGTH]] if same_hash(call.hash, commit.hash)
         ]
         or [call for subject in _subjects(commit) for call in by_key[subject] if is_rebased(call, commit)]
         for commit in commits
@@ -157,7 +157,7 @@ class CommitBlame:
         """
         made = commit.authored
         subject = _subjects(commit)[-1][:_MAX_SUBJECT]
-        texts = [commit.hash[:PRINTED_HASH], *([subject] if weight_of(subject) > 2 else [])]
+        texts = [commit.hash[:MIN_HASH_LENGTH], *([subject] if weight_of(subject) > 2 else [])]
         found = parts_mentioning(self.selection, texts, made - SAME_SITTING, made + _MAX_CALL)
         mentions = [mention for mention in found if self.repository.may_hold(mention.session)]
         for mention in mentions:

@@ -25,7 +25,7 @@ from memhouse_engine.provenance.blame.repository import Nearness, Repository
 from memhouse_engine.provenance.selection import Selection
 from memhouse_engine.query.changes.records import Edit
 
-LARGEST_FILE = 4 << 20
+MAX_BYTES = 4 << 20
 _NEIGHBOURS = 2
 """Lines either side that are looked up too."""
 _MAX_REWRITES = 12
@@ -48,12 +48,12 @@ def read_lines(path: Path, shown: str) -> list[str]:
         )
         raise MemhouseError(f"There is no file {shown}.", remedy)
     with path.open("rb") as file:
-        data = file.read(LARGEST_FILE + 1)
+        data = file.read(MAX_BYTES + 1)
     if b"\0" in data[:8000]:
         raise MemhouseError(f"{shown} is a binary file, so it has no lines to blame.")
-    if len(data) > LARGEST_FILE:
+    if len(data) > MAX_BYTES:
         remedy = "`memhouse-tui search wrote:NAME` lists the sessions that changed it."
-        raise MemhouseError(f"{shown} is over {LARGEST_FILE >> 20} MB, which is too large to blame.", remedy)
+        raise MemhouseError(f"{shown} is over {MAX_BYTES >> 20} MB, which is too large to blame.", remedy)
     return lines_of(data.decode("utf-8-sig", errors="replace"))
 
 

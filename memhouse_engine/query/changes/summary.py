@@ -10,7 +10,7 @@ from memhouse_engine.query.changes.records import Commit, Edit, holds_any, read_
 from memhouse_engine.query.sessions.catalog import Catalog
 from memhouse_engine.query.sessions.session import Session
 
-PRINTED_HASH = 7
+MIN_HASH_LENGTH = 7
 """Git prints at least this much of a hash."""
 
 
@@ -122,7 +122,7 @@ def committers(house: House, sessions: Iterable[Session], hashes: Collection[str
 
 def hash_condition(hashes: Iterable[str]) -> str:
     """SQL over `commands` that holds for every commit which may have one of these hashes."""
-    starts = {hash[:PRINTED_HASH].lower() for hash in hashes}
+    starts = {hash[:MIN_HASH_LENGTH].lower() for hash in hashes}
     lengths = sorted(set(map(len, starts)))
     return f"({' OR '.join(f'left(hash, {length}) IN {strings(starts)}' for length in lengths) or 0})"
 

@@ -21,7 +21,7 @@ from memhouse_engine.house.house import House
 from memhouse_engine.query.changes.window import edits_in
 from memhouse_engine.query.json_output import SecretFacts, describe, part_json
 from memhouse_engine.query.sessions.catalog import Catalog
-from memhouse_engine.query.sessions.part_selection import EVERYTHING, TOOL_KINDS, Selection
+from memhouse_engine.query.sessions.part_selection import EVERYTHING, TOOL_KINDS, PartSelection
 from memhouse_engine.query.sessions.parts import StoredPart
 from memhouse_engine.query.sessions.session import Session
 
@@ -44,7 +44,7 @@ def user_name(catalog: Catalog, session: Session) -> str:
 
 
 def as_json(
-    house: House, catalog: Catalog, session: Session, chosen: Selection = EVERYTHING
+    house: House, catalog: Catalog, session: Session, chosen: PartSelection = EVERYTHING
 ) -> Iterator[str]:
     """Write one object, in pieces, in ASCII so that it is safe on a terminal."""
     parts = chosen.parts(house, session)
@@ -55,7 +55,7 @@ def as_json(
 
 
 def as_markdown(
-    house: House, catalog: Catalog, session: Session, chosen: Selection = EVERYTHING
+    house: House, catalog: Catalog, session: Session, chosen: PartSelection = EVERYTHING
 ) -> Iterator[str]:
     """Write the session, then each of its subagents."""
     for member in exported_sessions(catalog, session, chosen):
@@ -69,7 +69,7 @@ def as_markdown(
 
 
 def as_html(
-    house: House, catalog: Catalog, session: Session, chosen: Selection = EVERYTHING
+    house: House, catalog: Catalog, session: Session, chosen: PartSelection = EVERYTHING
 ) -> Iterator[str]:
     """Write the session, then each of its subagents folded. It is for others, so it names the user."""
     from memhouse_engine.query.export.page import Section, as_page  # Its libraries are slow to load.
@@ -84,7 +84,7 @@ def as_html(
     return as_page(chain([section(first)], map(section, subagents)), session, house.settings.user_home)
 
 
-def exported_sessions(catalog: Catalog, session: Session, chosen: Selection) -> list[Session]:
+def exported_sessions(catalog: Catalog, session: Session, chosen: PartSelection) -> list[Session]:
     """List a session and, unless only its prose or some turns are wanted, the subagents that go with it."""
     if chosen.turns or not chosen.notes or session.ref != session.family:
         return [session]
@@ -92,7 +92,7 @@ def exported_sessions(catalog: Catalog, session: Session, chosen: Selection) -> 
 
 
 def likely_secrets(
-    house: House, catalog: Catalog, session: Session, form: str, chosen: Selection = EVERYTHING
+    house: House, catalog: Catalog, session: Session, form: str, chosen: PartSelection = EVERYTHING
 ) -> list[SecretFacts]:
     """Find what looks like a secret in the titles and parts that an export would hold."""
     from memhouse_engine.secrets.finder import Finder  # Its rules are slow to load.
@@ -107,7 +107,7 @@ def likely_secrets(
     return found
 
 
-def _byline(session: Session, chosen: Selection) -> str:
+def _byline(session: Session, chosen: PartSelection) -> str:
     started = f"{session.started.astimezone():%Y-%m-%d %H:%M}"
     facts = [f"by {session.owner}", started]
     if chosen.turns:
@@ -170,7 +170,7 @@ def write_originals(house: House, archived: Archived, entries: list[Entry], fold
 
 
 def render(
-    house: House, catalog: Catalog, session: Session, form: str, chosen: Selection = EVERYTHING
+    house: House, catalog: Catalog, session: Session, form: str, chosen: PartSelection = EVERYTHING
 ) -> Iterator[bytes]:
     """Write a session as md, html, json or raw. Raw is the one archived file that holds its transcript."""
     if form != "raw":
@@ -185,7 +185,7 @@ def render(
 
 
 def save(
-    house: House, catalog: Catalog, session: Session, form: str, out: Path, chosen: Selection = EVERYTHING
+    house: House, catalog: Catalog, session: Session, form: str, out: Path, chosen: PartSelection = EVERYTHING
 ) -> list[Path]:
     """Write to a new file, or into a folder that exists. Raw into a folder is all of the session's files.
 

@@ -26,7 +26,7 @@ PHRASE_CHECKS = 800
 """Words without quotes are looked for as a phrase in this many of the best parts that hold them all."""
 WRITE_CHECKS = 4000
 """Under `file:`, sessions are asked whether they wrote the file until this many matching parts are read."""
-SPARE = 4000
+SPARE_FAMILIES = 4000
 """How many families a page has beyond the list, when the text may rule some out."""
 MIN_BATCH_PARTS = 500
 """A statement costs as much as reading this many parts, so a batch is filled up to that."""
@@ -90,7 +90,7 @@ class Finder:
         """Say how many families beyond the list could yet get into it."""
         ranking = self.ranking
         terms = ranking.query.terms
-        to_check = 0 if ranking.reads_text or all(map(index_settles, terms)) else SPARE
+        to_check = 0 if ranking.reads_text or all(map(index_settles, terms)) else SPARE_FAMILIES
         if ranking.request.sort != "best":
             return to_check
         names_file = any(term.calls_only for term in terms)

@@ -18,7 +18,7 @@ from memhouse_engine.query.sessions.loader import cut
 from memhouse_engine.query.sessions.part_keys import SETTINGS, PartKey, at_places
 
 LENGTH = 240
-LEAD = 30
+LEAD_CHARACTERS = 30
 STRETCH = 3000
 """How many characters of a part are read to choose its excerpt. A third lie before the first match."""
 # Stars count only as a pair around words, so that `**kwargs` and `2**8` stay.
@@ -39,7 +39,7 @@ def excerpt(text: str, query: Query) -> str:
     """Cut out one clean line that starts just before the best match."""
     text = " ".join(clean(text).split())
     match = _best_match(text, query) or Span(0, 0)
-    return around(text, match.start, LEAD, LENGTH, at_least=match.end)
+    return around(text, match.start, LEAD_CHARACTERS, LENGTH, at_least=match.end)
 
 
 def around(text: str, offset: int, lead: int, length: int, *, at_least: int = 0) -> str:

@@ -24,7 +24,7 @@ CORRECTABLE = re.compile("[a-z]{4,40}")
 TWO_TYPOS = 9
 """A word of this many letters may have two typos in it."""
 
-_SHORT = 5
+_SHORT_WORD_LENGTH = 5
 _SAMPLE_PARTS = 20
 _LATIN = "".join(map(chr, (*range(0xC0, 0x250), *range(0x1E00, 0x1F00))))
 _COMMON_ACCENTS = "àáâãäåçèéêëìíîïñòóôõöùúûüý"
@@ -102,7 +102,7 @@ def typos(word: str) -> frozenset[str]:
         rest = word[at + 1 :]
         found.add(head + rest[:1] + letter + rest[1:])
         found.update(head + accented + rest for accented in _COMMON_ACCENTS if unaccented(accented) == letter)
-        if len(word) < _SHORT:
+        if len(word) < _SHORT_WORD_LENGTH:
             continue
         found.update(head + letter + other + rest for other in ascii_lowercase)
         if head:

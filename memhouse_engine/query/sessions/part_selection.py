@@ -12,7 +12,7 @@ from memhouse_engine.query.sessions.parts import StoredPart, every_part, prompts
 from memhouse_engine.query.sessions.session import Session
 
 TOOL_KINDS = ("tool_call", "tool_result")
-NEARBY = 2
+CONTEXT_PARTS = 2
 _RANGE = re.compile(r"(?P<first>[0-9]{0,9})\s*(?P<dash>-|–|\.\.|:)?\s*(?P<last>[0-9]{0,9})")
 
 
@@ -34,14 +34,14 @@ class Turns(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Selection:
+class PartSelection:
     turns: Turns | None = None
     tools: bool = True
     thinking: bool = True
     notes: bool = True
     """What the editor itself put into the conversation: notices and the summaries of compactions."""
     around: int | None = None
-    """A `seq`, to choose that part, the prompt of its turn, and its `NEARBY` neighbours there."""
+    """A `seq`, to choose that part, the prompt of its turn, and its `CONTEXT_PARTS` neighbours there."""
 
     def parts(self, house: House, session: Session) -> Iterator[StoredPart]:
         """Read the chosen parts. A range that the session lacks is refused at once, before any is read."""
@@ -49,7 +49,7 @@ class Selection:
         return filter(self._keeps, every_part(house, session, seqs.start, seqs.stop))
 
     def _keeps(self, part: StoredPart) -> bool:
-        if self.around is not None and abs(part.seq - self.around) > NEARBY:
+        if self.around is not None and abs(part.seq - self.around) > CONTEXT_PARTS:
             return part.role == "user" and part.kind == "text"
         if part.seq == self.around:
             return True
@@ -83,4 +83,4 @@ def _around(house: House, session: Session, seq: int) -> range:
     )
 
 
-EVERYTHING = Selection()
+EVERYTHING = PartSelection()

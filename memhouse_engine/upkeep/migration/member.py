@@ -50,7 +50,7 @@ _FENCE = format1.VECTORS
 _LAST = schema.EVENTS
 _REBUILT = tuple(table for table in schema.TABLES if table.role == "derived")
 """Deriving fills these anew."""
-_COPYING = 0.3
+_COPYING_SHARE = 0.3
 """The share of the time that copying takes."""
 _COMPRESSION = 4
 """Roughly how many bytes of JSON a byte on disk holds. It only paces the progress."""
@@ -154,7 +154,7 @@ class MemberMigration:
         def advance(size: int) -> None:
             nonlocal done
             done += size
-            self.on_progress(_COPYING * min(done / total, 1), f"copying {self.house.member}'s tables")
+            self.on_progress(_COPYING_SHARE * min(done / total, 1), f"copying {self.house.member}'s tables")
 
         advance(0)
         copies = [TableCopy(self.house, table, format1.conversion(self.house, table)) for table in copied]
@@ -170,7 +170,7 @@ class MemberMigration:
         def advance(*_: int) -> None:
             with reporting:
                 step = f"reading {staging.member}'s sessions again"
-                self.on_progress(_COPYING + (1 - _COPYING) * next(done) / len(sources), step)
+                self.on_progress(_COPYING_SHARE + (1 - _COPYING_SHARE) * next(done) / len(sources), step)
 
         def derive(some: frozenset[str]) -> set[str]:
             rederivation = Rederivation(staging, archived_reader, mend=True, on_disk=True)

@@ -15,7 +15,7 @@ from textual.widgets import Input, Static
 from memhouse_engine.base.text import plural
 from memhouse_engine.errors import MemhouseError
 from memhouse_engine.imports.batches import Batch, batches
-from memhouse_engine.imports.discovery import Narrowed, recognise, typed_paths
+from memhouse_engine.imports.discovery import FilteredExport, recognise, typed_paths
 from memhouse_engine.imports.export import Export, OnProgress
 from memhouse_engine.imports.importer import Result, run
 from memhouse_engine.imports.undo import Undo, undo
@@ -32,7 +32,7 @@ from memhouse_tui.text import imports as words
 
 T = TypeVar("T")
 
-BAR = 24
+BAR_CELLS = 24
 _STATES = {"applied": "$success", "undone": "dim"}
 _WHERE_FROM = (
     "claude.ai    Settings, Privacy, Export data",
@@ -145,7 +145,7 @@ any copy that it replaced. If a write is stopped, import the same source again.
 
     def action_write(self) -> None:
         assert self._previewed
-        export = Narrowed(self._previewed[0], set(self.changes.unticked))
+        export = FilteredExport(self._previewed[0], set(self.changes.unticked))
         connection = self.connection
         update = self._update
 
@@ -314,6 +314,6 @@ any copy that it replaced. If a write is stopped, import the same source again.
 
 
 def _bar(label: str, share: float, doing: str) -> Content:
-    full = round(BAR * min(share, 1))
-    bar = Content.assemble(("█" * full, "$primary"), ("░" * (BAR - full), "dim"))
+    full = round(BAR_CELLS * min(share, 1))
+    bar = Content.assemble(("█" * full, "$primary"), ("░" * (BAR_CELLS - full), "dim"))
     return Content.assemble((f"{label}  ", "bold"), bar, f" {share:4.0%}  ", (doing, "dim"))

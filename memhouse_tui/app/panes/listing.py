@@ -29,7 +29,7 @@ from memhouse_tui.app.widgets.notice import Notice
 from memhouse_tui.app.widgets.sessions import Entry, SessionList
 from memhouse_tui.app.widgets.transcript.view import Transcript
 
-WIDE = 120
+MIN_WIDE_COLUMNS = 120
 FIRST_LIMIT = 40
 RETRY_SECONDS = 5
 REFRESH_SECONDS = 60
@@ -106,7 +106,7 @@ class ListingPane(Pane):
 
     @on(Resize)
     def _fit(self) -> None:
-        self.set_class(self.size.width >= WIDE, "-wide")
+        self.set_class(self.size.width >= MIN_WIDE_COLUMNS, "-wide")
 
     def show(self, results: Results, entries: Sequence[Entry], *, keep_place: bool) -> None:
         """If there are no entries though the house has sessions, the caller says why."""

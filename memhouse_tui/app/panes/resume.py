@@ -22,7 +22,7 @@ from memhouse_tui.app.widgets.ends import Ends
 from memhouse_tui.app.widgets.sessions import Entry, doing, snippet
 from memhouse_tui.text import live
 
-NEAR = 5
+REPOSITORY_SESSIONS = 5
 """How many of this repository's sessions come first, after the live ones."""
 _URGENCY = {"waiting": 0, "running": 1, None: 2}
 
@@ -52,7 +52,7 @@ class ResumePane(ListingPane):
             cached = connection.cached_house()
             request = Request(limit=limit, scope="mine", sort="newest", repo=repo, now=now)
             near, results = both(
-                lambda: search(cached, replace(request, scope="repo", limit=NEAR)),
+                lambda: search(cached, replace(request, scope="repo", limit=REPOSITORY_SESSIONS)),
                 lambda: search(cached, request),
             )
             first = [hit for hit in near.hits if hit.session.owner == near.catalog.member]

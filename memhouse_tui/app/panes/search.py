@@ -21,13 +21,13 @@ from memhouse_tui.app.jobs import Replaced
 from memhouse_tui.app.keys import bind, key_for
 from memhouse_tui.app.messages import OpenSearch
 from memhouse_tui.app.panes.listing import ACT, FIRST_LIMIT, ListingPane
-from memhouse_tui.app.panes.search_entries import Found, as_entries
+from memhouse_tui.app.panes.search_entries import SearchEntries, as_entries
 from memhouse_tui.app.screens.dialogs import Picker
 from memhouse_tui.app.theme import joined, line
 from memhouse_tui.app.widgets.query import QueryInput
 from memhouse_tui.app.widgets.sessions import Entry
 
-DEBOUNCE = 0.08
+DEBOUNCE_SECONDS = 0.08
 RELATED_DELAY = 0.2
 SLOW_SECONDS = 0.5
 """A search that takes this long is said to be under way, since the list is still the last query's."""
@@ -85,7 +85,7 @@ since:2w   since:monday   until:2026-03-01
     @on(Input.Changed)
     def _typed(self) -> None:
         if self.box.value != self.request.text:
-            self._ask(replace(self.request, text=self.box.value), DEBOUNCE)
+            self._ask(replace(self.request, text=self.box.value), DEBOUNCE_SECONDS)
 
     def _ask(self, request: Request, delay: float = 0) -> None:
         self.request = request
@@ -110,7 +110,7 @@ since:2w   since:monday   until:2026-03-01
 
         related = [] if is_new else [entry for entry in self.sessions.entries if entry.related]
 
-        def work() -> tuple[Found, list[Entry]]:
+        def work() -> tuple[SearchEntries, list[Entry]]:
             timed = replace(request, now=connection.now())
             cached = connection.cached_house()
             if not is_new:
@@ -121,7 +121,7 @@ since:2w   since:monday   until:2026-03-01
         self.jobs.cancel("related")
         self.jobs.run("list", work, lambda found: self._answer(asked, *found), self.failed, delay=delay)
 
-    def _show_so_far(self, asked: Request, found: Found) -> None:
+    def _show_so_far(self, asked: Request, found: SearchEntries) -> None:
         if asked != self.request or asked == self._answered:
             return
         self.show(replace(found.listing.results, total=0), found.exact, keep_place=self._has_chosen(asked))
@@ -136,7 +136,7 @@ since:2w   since:monday   until:2026-03-01
         """Say whether the user has moved down among a request's first hits, and so should not be moved."""
         return asked == self._listed and self.sessions.index > 0
 
-    def _answer(self, asked: Request, found: Found, related: list[Entry]) -> None:
+    def _answer(self, asked: Request, found: SearchEntries, related: list[Entry]) -> None:
         """A refresh keeps the `related` entries that were shown in their order, until the query changes."""
         results = found.listing.results
         keep_place = asked == self._answered or self._has_chosen(asked)
@@ -166,16 +166,16 @@ since:2w   since:monday   until:2026-03-01
             if (session := catalog.sessions.get(entry.key))
         ]
 
-    def _look_further(self, found: Found) -> None:
+    def _look_further(self, found: SearchEntries) -> None:
         """Add the related sessions."""
         cached = self.connection.cached_house
 
-        def look() -> Found:
+        def look() -> SearchEntries:
             return as_entries(with_related(cached(), found.listing))
 
         self.jobs.run("related", look, self._show_related, delay=RELATED_DELAY)
 
-    def _show_related(self, found: Found) -> None:
+    def _show_related(self, found: SearchEntries) -> None:
         """Change only what lies under the selection, so that it never moves."""
         fixed = self.sessions.entries[: self.sessions.index + 1]
         shown = {entry.key for entry in fixed}

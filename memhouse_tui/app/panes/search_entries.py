@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchEntries:
     listing: Listing
     exact: list[Entry]
     related: list[Entry]
@@ -32,7 +32,7 @@ def _as_answer(catalog: Catalog, hit: "RecallHit") -> Entry:
     )
 
 
-def as_entries(listing: Listing) -> Found:
+def as_entries(listing: Listing) -> SearchEntries:
     results = listing.results
 
     def entry(catalog: Catalog, hit: Hit) -> Entry:
@@ -43,9 +43,9 @@ def as_entries(listing: Listing) -> Found:
         return Entry(hit, when, catalog.marks(hit.session), detail, words)
 
     if listing.is_answer and (recalled := listing.related):
-        return Found(listing, [_as_answer(recalled.catalog, hit) for hit in recalled.hits], [])
+        return SearchEntries(listing, [_as_answer(recalled.catalog, hit) for hit in recalled.hits], [])
     related = []
     if recalled := listing.related:
         catalog = recalled.catalog
         related = [replace(entry(catalog, hit), related=True, catalog=catalog) for hit in recalled.hits]
-    return Found(listing, [entry(results.catalog, hit) for hit in results.hits], related)
+    return SearchEntries(listing, [entry(results.catalog, hit) for hit in results.hits], related)

@@ -14,7 +14,7 @@ from memhouse_engine.query.language.parser import as_filter
 from memhouse_engine.teams import administrators, shares
 from memhouse_engine.teams.backend import backend_of
 from memhouse_engine.teams.proposal import Proposal
-from memhouse_engine.teams.shares import Given, Received
+from memhouse_engine.teams.shares import GivenShare, ReceivedShare
 from memhouse_tui.app.keys import bind, key_for
 from memhouse_tui.app.messages import OpenSearch, ShareSession
 from memhouse_tui.app.panes.access import AccessPane
@@ -43,8 +43,8 @@ keeps what someone shares with you out of your searches.
 
     def __init__(self) -> None:
         super().__init__()
-        self.given = Table[Given]("reader", "sessions", "ends", "scope", right=[1])
-        self.received = Table[Received]("owner", "sessions", right=[1])
+        self.given = Table[GivenShare]("reader", "sessions", "ends", "scope", right=[1])
+        self.received = Table[ReceivedShare]("owner", "sessions", right=[1])
         self.others: list[str] | None = None
 
     def lists(self) -> ComposeResult:
@@ -59,13 +59,13 @@ keeps what someone shares with you out of your searches.
     def reload(self) -> None:
         connection = self.connection
 
-        def ask() -> tuple[list[Given], list[Received], list[str] | None]:
+        def ask() -> tuple[list[GivenShare], list[ReceivedShare], list[str] | None]:
             house = connection.house().team
             return shares.given(house), shares.received(house), shares.other_members(house)
 
         self.load(ask, lambda answer: self._show(*answer))
 
-    def _show(self, given: list[Given], received: list[Received], others: list[str] | None) -> None:
+    def _show(self, given: list[GivenShare], received: list[ReceivedShare], others: list[str] | None) -> None:
         self.others = others
         self.given.fill((s, (s.reader, f"{s.sessions:,}", s.ends, s.scope)) for s in given)
         self.received.fill((s, (s.owner, s.extent)) for s in received)

@@ -27,26 +27,26 @@ _MAX_CHOICES = 200
 
 
 @dataclass(frozen=True)
-class Piece:
+class Copyable:
     what: str
     text: str
 
 
-def pieces_of_markdown(text: str) -> list[Piece]:
+def pieces_of_markdown(text: str) -> list[Copyable]:
     """Each code block, each command of a shell block, and each inline command."""
     pieces = []
     for token in MarkdownIt().parse(text):
         if token.type in ("fence", "code_block"):
             pieces += _of_block(token.content.removesuffix("\n"), token.info.strip().lower())
         inline = (child.content for child in token.children or () if child.type == "code_inline")
-        pieces += [Piece("command", code) for code in inline if _INLINE_COMMAND.fullmatch(code)]
+        pieces += [Copyable("command", code) for code in inline if _INLINE_COMMAND.fullmatch(code)]
     return [piece for piece in dict.fromkeys(pieces) if piece.text.strip()][:_MAX_CHOICES]
 
 
-def _of_block(code: str, language: str) -> list[Piece]:
+def _of_block(code: str, language: str) -> list[Copyable]:
     prompted = code.startswith("$ ")
     if not (prompted or language in _SHELLS) or _COMPOUND.search(code):
-        return [Piece("code", code)]
+        return [Copyable("code", code)]
     commands: list[str] = []
     continued = False
     for text in code.split("\n"):
@@ -57,17 +57,17 @@ def _of_block(code: str, language: str) -> list[Piece]:
         else:
             continue
         continued = text.rstrip().endswith(_CONTINUED)
-    whole = [] if commands == [code.removeprefix("$ ")] else [Piece("code", code)]
-    return whole + [Piece("command", command) for command in commands]
+    whole = [] if commands == [code.removeprefix("$ ")] else [Copyable("code", code)]
+    return whole + [Copyable("command", command) for command in commands]
 
 
-def pieces_at(house: House, session: Session, seq: int) -> list[Piece]:
+def pieces_at(house: House, session: Session, seq: int) -> list[Copyable]:
     for part in window(house, session, seq, seq + 1):
         if not part.kind.startswith("tool"):
             return pieces_of_markdown(part.text)
         if edits := edits_in(house, session, range(part.call_seq, part.call_seq + 1)).get(part.call_seq):
-            return [Piece("diff", diff_text([edit.change for edit in edits]))]
-        return [Piece("command", command) for command in commands_at(house, session, part.call_seq)]
+            return [Copyable("diff", diff_text([edit.change for edit in edits]))]
+        return [Copyable("command", command) for command in commands_at(house, session, part.call_seq)]
     return []
 
 
@@ -75,11 +75,11 @@ def copy_a_piece(screen: Screen[Any], jobs: Jobs, session: Session, seq: int) ->
     """Copy the part's code or command, and ask which if it has several."""
     app = shell(screen)
 
-    def copy(piece: Piece | None) -> None:
+    def copy(piece: Copyable | None) -> None:
         if piece:
             app.copy(piece.text, f"the {piece.what}")
 
-    def offer(pieces: list[Piece]) -> None:
+    def offer(pieces: list[Copyable]) -> None:
         if not pieces:
             screen.notify("The marked message has no code block or command.", severity="warning")
         elif len(pieces) == 1:
@@ -94,5 +94,5 @@ def copy_a_piece(screen: Screen[Any], jobs: Jobs, session: Session, seq: int) ->
     jobs.run("copy", lambda: pieces_at(app.connection.house(), session, seq), offer)
 
 
-def _about(piece: Piece) -> str:
+def _about(piece: Copyable) -> str:
     return plural(piece.text.count("\n") + 1, "line") if piece.what == "code" else piece.what

@@ -30,7 +30,7 @@ class Result:
 
 
 @dataclass
-class Proposal:
+class ErasurePlan:
     details: Content
     erase: Callable[[], Result]
 
@@ -56,14 +56,14 @@ class ErasingDialog(Dialog[bool]):
     def __init__(self, heading: str) -> None:
         super().__init__(heading)
         self.stage: Literal["counting", "asking", "erasing", "over"] = "counting"
-        self._proposal: Proposal | None = None
+        self._proposal: ErasurePlan | None = None
         self.succeeded = False
         self._started = False
         self._text = Static(safe("Counting…", "dim"))
         self._buttons = Horizontal(Button("No", id="no"), Button(self.VERB, id="yes"), classes="buttons")
         self._buttons.display = False
 
-    def propose(self) -> Proposal:
+    def propose(self) -> ErasurePlan:
         """Count what would be erased. It runs in a job."""
         raise NotImplementedError
 
@@ -111,7 +111,7 @@ class ErasingDialog(Dialog[bool]):
     def action_scroll(self, direction: int) -> None:
         self.query_one(VerticalScroll).scroll_relative(y=direction * 5, animate=False)
 
-    def _ask(self, proposal: Proposal) -> None:
+    def _ask(self, proposal: ErasurePlan) -> None:
         self._proposal = proposal
         self._show("asking", proposal.details)
         self.query_one("#no").focus()

@@ -10,7 +10,7 @@ from textual.widgets import Static
 from memhouse_engine.base.text import plural
 from memhouse_engine.errors import MemhouseError, UsageError
 from memhouse_engine.query import export
-from memhouse_engine.query.sessions.part_selection import Selection, Turns
+from memhouse_engine.query.sessions.part_selection import PartSelection, Turns
 from memhouse_engine.query.sessions.session import Session
 from memhouse_tui.app.screens.form import Form
 from memhouse_tui.app.shell import shell
@@ -52,7 +52,7 @@ class ExportDialog(Form[None]):
         try:
             folder = self._folder()
             turns = self.text("turns") if len(self.sessions) == 1 else ""
-            chosen = Selection(
+            chosen = PartSelection(
                 Turns.parse(turns) if turns else None, tools, self.is_on("thinking"), notes=tools
             )
         except MemhouseError as error:

@@ -21,7 +21,7 @@ from memhouse_tui.app import messages
 from memhouse_tui.app.jobs import Jobs
 from memhouse_tui.app.keys import bind
 from memhouse_tui.app.screens.dialogs import Confirm
-from memhouse_tui.app.screens.erasure import ErasingDialog, Proposal, Result, patient_house
+from memhouse_tui.app.screens.erasure import ErasingDialog, ErasurePlan, Result, patient_house
 from memhouse_tui.app.screens.forget import ForgetDialog
 from memhouse_tui.app.shell import shell
 from memhouse_tui.app.theme import joined, line, safe
@@ -43,7 +43,7 @@ class RedactDialog(ErasingDialog):
         super().__init__("Redact this secret?" if count == 1 else f"Redact these {count:,} secrets?")
         self.suspects = suspects
 
-    def propose(self) -> Proposal:
+    def propose(self) -> ErasurePlan:
         house = self.patient_house()
         redaction = redact.plan_sightings(house, (each for s in self.suspects for each in s.occurrences))
 
@@ -56,7 +56,7 @@ class RedactDialog(ErasingDialog):
             safe("It goes from their titles, earlier versions and archived files too. The rest stays."),
             safe("The house cannot bring it back, and no host will ship it again.", "$warning"),
         ]
-        return Proposal(Content("\n").join(lines), erase)
+        return ErasurePlan(Content("\n").join(lines), erase)
 
 
 class Findings(Screen[None]):

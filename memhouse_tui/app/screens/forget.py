@@ -7,7 +7,7 @@ from textual.content import Content
 from memhouse_engine.base.text import plural
 from memhouse_engine.upkeep.erase import forget
 from memhouse_engine.upkeep.erase.forget import Erasure
-from memhouse_tui.app.screens.erasure import ErasingDialog, Proposal, Result
+from memhouse_tui.app.screens.erasure import ErasingDialog, ErasurePlan, Result
 from memhouse_tui.app.theme import line, safe
 from memhouse_tui.text.erasure import also_removed, forgotten
 
@@ -24,7 +24,7 @@ class ForgetDialog(ErasingDialog):
         )
         self.refs = refs
 
-    def propose(self) -> Proposal:
+    def propose(self) -> ErasurePlan:
         house = self.patient_house()
         erasure = forget.plan(house, *self.refs)
 
@@ -32,7 +32,7 @@ class ForgetDialog(ErasingDialog):
             erased = forget.forget(house, erasure)
             return Result(forgotten(erased), erased.out_of_reach)
 
-        return Proposal(Content("\n").join(_details(erasure)), erase)
+        return ErasurePlan(Content("\n").join(_details(erasure)), erase)
 
 
 def _details(erasure: Erasure) -> Iterator[Content]:

@@ -13,7 +13,7 @@ from memhouse_engine.continuity.handoff import Handoff, Request, hand_over, is_i
 from memhouse_engine.errors import MemhouseError
 from memhouse_engine.query.sessions.session import Session
 from memhouse_tui.app.keys import bind
-from memhouse_tui.app.messages import Departure
+from memhouse_tui.app.messages import ExitToAgent
 from memhouse_tui.app.screens.dialogs import Dialog
 from memhouse_tui.app.shell import shell
 from memhouse_tui.app.theme import editor_name, safe
@@ -98,11 +98,11 @@ class HandoffDialog(Dialog[None]):
 
     def action_run(self) -> None:
         assert self.handoff
-        self.app.exit(Departure(self.handoff, run=True))
+        self.app.exit(ExitToAgent(self.handoff, run=True))
 
     def action_print(self) -> None:
         assert self.handoff
-        self.app.exit(Departure(self.handoff, run=False))
+        self.app.exit(ExitToAgent(self.handoff, run=False))
 
     def action_copy(self) -> None:
         assert self.handoff and self.handoff.launch

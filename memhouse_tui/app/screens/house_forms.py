@@ -102,14 +102,14 @@ class LimitsForm(Form[Limits]):
         typed_quota = None if self.text("quota") == self.shown_quota else self.text("quota") or "off"
         typed_retention = self.text("retention") or "off"
 
-        def survey() -> limits.Survey:
+        def survey() -> limits.LimitsReport:
             return limits.survey(
                 settings, self.admin, limits.changed(self.held, typed_quota, typed_retention, None)
             )
 
         self.jobs.run("check", survey, self._ask, self.complain)
 
-    def _ask(self, survey: limits.Survey) -> None:
+    def _ask(self, survey: limits.LimitsReport) -> None:
         lines = [survey.retention]
         if survey.expired:
             lines.append(f"That erases {plural(survey.expired, 'session')} that old already.")

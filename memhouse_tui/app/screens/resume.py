@@ -12,14 +12,14 @@ from memhouse_engine.continuity.resume import Plan, plan
 from memhouse_engine.errors import MemhouseError
 from memhouse_engine.query.sessions.session import Session
 from memhouse_tui.app.keys import bind, key_for
-from memhouse_tui.app.messages import Departure, ExportSession
+from memhouse_tui.app.messages import ExitToAgent, ExportSession
 from memhouse_tui.app.screens.dialogs import Confirm, Dialog, Picker
 from memhouse_tui.app.screens.handoff import HandoffDialog
 from memhouse_tui.app.shell import shell
 from memhouse_tui.app.theme import line, safe, tilde
 from memhouse_tui.connection import Connection
 
-DETAIL = 58
+DETAIL_WIDTH = 58
 
 
 def plan_for(connection: Connection, session: Session, folder: str | None = None) -> Plan:
@@ -71,8 +71,8 @@ class ResumeDialog(Dialog[None]):
         for check in found.checks:
             sign = ("✓ ", "$success") if check.ok else ("✗ ", "bold $error")
             detail = tilde(check.detail, home)
-            if check.ok and len(detail) > DETAIL:
-                detail = f"{detail[: DETAIL // 2]}…{detail[-DETAIL // 2 + 1 :]}"
+            if check.ok and len(detail) > DETAIL_WIDTH:
+                detail = f"{detail[: DETAIL_WIDTH // 2]}…{detail[-DETAIL_WIDTH // 2 + 1 :]}"
             rows.append(
                 Content.assemble(sign, f"{check.subject:<12}", safe(detail, "dim" if check.ok else ""))
             )
@@ -109,7 +109,7 @@ class ResumeDialog(Dialog[None]):
 
     def action_run(self) -> None:
         assert self.plan
-        departure = Departure(self.plan, run=True)
+        departure = ExitToAgent(self.plan, run=True)
 
         def answered(yes: bool | None) -> None:
             if yes:
@@ -125,7 +125,7 @@ class ResumeDialog(Dialog[None]):
 
     def action_print(self) -> None:
         assert self.plan
-        self.app.exit(Departure(self.plan, run=False))
+        self.app.exit(ExitToAgent(self.plan, run=False))
 
     def action_copy(self) -> None:
         assert self.plan

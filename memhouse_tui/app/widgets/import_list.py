@@ -12,7 +12,7 @@ from memhouse_tui.app.keys import bind
 from memhouse_tui.app.theme import line, safe
 from memhouse_tui.app.widgets.table import Table
 
-LISTED = 5000
+MAX_LISTED = 5000
 _KINDS = {"new": "$success", "newer": "$warning", "differs": "$warning"}
 
 
@@ -40,7 +40,7 @@ class ImportList(Table[Change]):
         """List them, the changed ones first. Only when `replacing` can a changed one be written."""
         self.writable = {change.ref: change for change in changes if replacing or change.kind == "new"}
         listed = sorted(changes, key=lambda change: (change.kind != "new", change.ended), reverse=True)[
-            :LISTED
+            :MAX_LISTED
         ]
         self.unlisted = len(changes) - len(listed)
         self.fill((change, self._cells(change)) for change in listed)

@@ -16,8 +16,8 @@ from memhouse_engine.query.sessions.session import Session
 from memhouse_tui.app.keys import bind
 from memhouse_tui.app.theme import line
 
-_NAME = 26
-_BAR = 8
+_NAME_CELLS = 26
+_BAR_CELLS = 8
 """Columns of figures are dropped until there are this many cells for the name and the bar."""
 
 
@@ -47,7 +47,7 @@ class Ranking(Widget, can_focus=True):
     class Opened(Message):
         row: Row
 
-    def __init__(self, title: str, headings: Sequence[str], *, name_width: int = _NAME) -> None:
+    def __init__(self, title: str, headings: Sequence[str], *, name_width: int = _NAME_CELLS) -> None:
         """`headings` name the figures, the one that matters least first."""
         super().__init__()
         self.title = title
@@ -84,10 +84,10 @@ class Ranking(Widget, can_focus=True):
         widths = self._widths
         room = self.size.width - 2
         wanted = max(self._longest, title.cell_length)
-        while len(widths) > 1 and room - sum(widths) < min(wanted, self._name_width) + _BAR:
+        while len(widths) > 1 and room - sum(widths) < min(wanted, self._name_width) + _BAR_CELLS:
             widths = widths[1:]
         room -= sum(widths)
-        name = min(wanted, max(room - max(_BAR, room // 5), room * 2 // 3, 1))
+        name = min(wanted, max(room - max(_BAR_CELLS, room // 5), room * 2 // 3, 1))
         bar = max(room - name - 2, 0)
 
         def figures(texts: Sequence[str]) -> list[str]:

@@ -22,9 +22,9 @@ from memhouse_tui.text import live
 
 MIN_TALL_HEIGHT = 23
 """From this height, a blank row follows each session."""
-TITLE = 34
+MIN_TITLE_CELLS = 34
 """Columns are dropped to leave a title this much room."""
-TAGS = 2
+SHOWN_TAGS = 2
 ANSWER_ROWS = 2
 
 
@@ -123,7 +123,7 @@ class SessionList(Widget):
         shown = self.entries[self._top : self._top + self.page]
         width = self.size.width - 2
         columns = self._columns(shown)
-        while columns and width - sum(column[0].cell_length + 2 for column in columns) < TITLE:
+        while columns and width - sum(column[0].cell_length + 2 for column in columns) < MIN_TITLE_CELLS:
             del columns[0]
         first_related = next((entry for entry in shown if entry.related), None)
         rows: list[Content] = []
@@ -146,7 +146,7 @@ class SessionList(Widget):
         title = marked(line(session.name, "bold $primary" if is_selected else "bold"), highlighter)
         if session.starred:
             title = Content.styled("★ ", "$warning") + title
-        notes = [line(f"#{tag}", "$secondary", 16) for tag in session.tags[:TAGS]]
+        notes = [line(f"#{tag}", "$secondary", 16) for tag in session.tags[:SHOWN_TAGS]]
         notes += [line(mark, "$warning", 20) for mark in entry.marks + ["hidden"] * session.hidden]
         if entry.hit.live and entry.words:
             notes.append(line(entry.hit.live.state, "$success"))

@@ -65,7 +65,7 @@ _PASSED = (
     r"|BUILD SUCCE|Build (?:succeeded|success|complete)|\bbuilt in \d|Compiled (?:\w+ )?successfully"
     r"|\[SUCCESS\]|\.\.\.Passed$|^Passed!|^# fail 0|All matched files use|[Aa]ll tests passed"
 )
-_SCANNED = 2500
+_SCANNED_CHARACTERS = 2500
 """Characters at each end of the output in which a result is looked for."""
 
 
@@ -149,6 +149,6 @@ def _compiled(pattern: str) -> Any:
 
 
 def _ends(output: str) -> bytes:
-    if len(output) > 2 * _SCANNED:
-        output = f"{output[:_SCANNED]}\n{output[-_SCANNED:]}"
+    if len(output) > 2 * _SCANNED_CHARACTERS:
+        output = f"{output[:_SCANNED_CHARACTERS]}\n{output[-_SCANNED_CHARACTERS:]}"
     return _COLOUR.sub("", output).replace("\r", "").encode(errors="replace")

@@ -9,7 +9,7 @@ from memhouse_engine.editors.kit.edits.shell import Effects
 
 Status = Literal["succeeded", "failed", "refused", "running", "unknown"]
 
-HEAD = 300
+HEAD_CHARS = 300
 """Characters at the start of a result that may say how the call ended."""
 
 # Some editors report these only in words.
@@ -39,7 +39,7 @@ class Ending:
 
 
 @dataclass
-class Reported:
+class ReportedEffects:
     """What a notice from the editor says was done."""
 
     effects: Effects
@@ -60,13 +60,13 @@ class ToolFormat:
         return effects_of(tool, arguments)
 
     def ending(self, result: str, *, is_error: bool) -> Ending:
-        if _REFUSED.match(result[:HEAD]):
+        if _REFUSED.match(result[:HEAD_CHARS]):
             return Ending("refused")
         if is_error:
             return Ending("failed", result)
-        if code := _EXIT_CODE.search(result[:HEAD]) or _EXIT_CODE.search(result[-HEAD:]):
+        if code := _EXIT_CODE.search(result[:HEAD_CHARS]) or _EXIT_CODE.search(result[-HEAD_CHARS:]):
             return Ending("failed" if code[1].strip("0") else "succeeded", result)
-        return Ending("failed" if _ERROR.match(result[:HEAD]) else "succeeded", result)
+        return Ending("failed" if _ERROR.match(result[:HEAD_CHARS]) else "succeeded", result)
 
     def polled(self, tool: str, arguments: Any) -> str:
         """The running command that a call asks after, if any."""
@@ -76,6 +76,6 @@ class ToolFormat:
         """The end of the running command `Ending.process`, if a notice announces it."""
         return None
 
-    def reported(self, notice: str, reply: str) -> Reported | None:
+    def reported(self, notice: str, reply: str) -> ReportedEffects | None:
         """For an editor with no tools, whose edits are code blocks in a reply."""
         return None

@@ -13,7 +13,7 @@ from memhouse_engine.settings import Settings
 
 
 @dataclass(frozen=True)
-class Published:
+class HubFile:
     """A file on Hugging Face."""
 
     model: str
@@ -31,14 +31,14 @@ class Published:
         return f"https://huggingface.co/{self.model}/resolve/{self.revision}/{self.path}"
 
 
-WEIGHTS = Published(
+WEIGHTS = HubFile(
     "cross-encoder/ms-marco-MiniLM-L6-v2",
     "233902d25c440f23af6f7d6e94d2946bac0bee0a",
     "model.safetensors",
     "821d1aa69520101d6e0737f78a042ae25b19e5cb9160701909d10434f4aeb0ae",
     90_870_598,
 )
-TOKENIZER = Published(
+TOKENIZER = HubFile(
     WEIGHTS.model,
     WEIGHTS.revision,
     "tokenizer.json",
@@ -98,11 +98,11 @@ def require_libraries() -> None:
         raise MemhouseError(f"The model needs {', '.join(missing)}, which this installation lacks.", remedy)
 
 
-def _find(file: Published, folder: Path) -> Path | None:
+def _find(file: HubFile, folder: Path) -> Path | None:
     return next((path for path in (folder / file.name, folder / file.path) if path.is_file()), None)
 
 
-def _download(file: Published, folder: Path) -> Path:
+def _download(file: HubFile, folder: Path) -> Path:
     from huggingface_hub import hf_hub_download
 
     try:
@@ -117,7 +117,7 @@ def _download(file: Published, folder: Path) -> Path:
         raise MemhouseError(f"The model could not be downloaded ({type(error).__name__}).", remedy) from error
 
 
-def _check(file: Published, copy: Path) -> None:
+def _check(file: HubFile, copy: Path) -> None:
     with copy.open("rb") as content:
         if hashlib.file_digest(content, "sha256").hexdigest() != file.sha256:
             raise MemhouseError(

@@ -14,7 +14,7 @@ from memhouse_engine.query.changes import diff_text
 from memhouse_engine.query.search.highlighter import Highlighter
 from memhouse_engine.query.sessions.parts import StoredPart, call_target, is_message
 from memhouse_tui.app.theme import editor_colour, editor_name
-from memhouse_tui.app.widgets.transcript.pages import MAX_LENGTH, OPENING, Pages
+from memhouse_tui.app.widgets.transcript.pages import MAX_LENGTH, PREVIEW_CHARACTERS, Pages
 from memhouse_tui.app.widgets.transcript.rows import Row, mark, wrap
 
 SHORT_LINES = 6
@@ -146,7 +146,7 @@ class Layout:
             rows += wrap(line, self.width - 4, colours.get(line[:1], plain))
             expected = number + 1
         if left := len(lines) - expected:
-            clipped = len(part.text) == OPENING and not edits
+            clipped = len(part.text) == PREVIEW_CHARACTERS and not edits
             rest = f"{_extent(part)} in all" if clipped else plural(left, "line")
             rows.append(Row([Segment(f"… {rest}", DIM)]))
         return self._finished(rows, part, _segment("  │ ", "red" if part.is_error else "dim"))
@@ -170,7 +170,7 @@ class Layout:
 
 
 def _extent(part: StoredPart) -> str:
-    if len(part.text) >= OPENING:
+    if len(part.text) >= PREVIEW_CHARACTERS:
         return f"{part.size // 1000:,} kB"
     return plural(part.text.strip("\n").count("\n") + 1, "line") if part.text.strip() else "no output"
 

@@ -13,7 +13,7 @@ from memhouse_engine.query.sessions.session import Session
 PAGE = 64
 KEPT_PAGES = 32
 KEPT_WHOLE = 8
-OPENING = 6000
+PREVIEW_CHARACTERS = 6000
 """Characters of each part that come with its page. The rest is fetched if the part is shown open."""
 MAX_LENGTH = 2_000_000
 """Characters of one part that are ever shown."""
@@ -27,12 +27,12 @@ class Fetched:
 
 
 @dataclass(frozen=True)
-class Want:
+class PageRequest:
     seqs: range
     whole: bool = False
 
     def fetch(self, house: House, session: Session) -> Fetched:
-        clip = MAX_LENGTH if self.whole else OPENING
+        clip = MAX_LENGTH if self.whole else PREVIEW_CHARACTERS
         parts = window(house, session, self.seqs.start, self.seqs.stop, clip=clip)
         if self.whole or not any(part.kind == "tool_call" for part in parts):
             return Fetched(parts)
@@ -40,7 +40,7 @@ class Want:
 
 
 class NotLoaded(Exception):
-    def __init__(self, want: Want | None) -> None:
+    def __init__(self, want: PageRequest | None) -> None:
         self.want = want
 
 
@@ -69,10 +69,10 @@ class Pages:
         return self.peek(seq)
 
     def whole(self, part: StoredPart) -> StoredPart:
-        if len(part.text) < OPENING:
+        if len(part.text) < PREVIEW_CHARACTERS:
             return part
         if part.seq not in self._whole:
-            raise NotLoaded(Want(range(part.seq, part.seq + 1), whole=True))
+            raise NotLoaded(PageRequest(range(part.seq, part.seq + 1), whole=True))
         return self._whole[part.seq] or part
 
     def result_of(self, call: StoredPart) -> StoredPart | None:
@@ -83,13 +83,13 @@ class Pages:
         call = self.peek(result.call_seq)
         return call if call and call.kind == "tool_call" and self.result_of(call) is result else None
 
-    def lacking(self, first: int, last: int) -> Want | None:
+    def lacking(self, first: int, last: int) -> PageRequest | None:
         """What is still to be fetched of these parts and a page either side."""
         numbers = range(max(first // PAGE - 1, 0), min(last + PAGE, self.count - 1) // PAGE + 1)
         missing = [number for number in numbers if number not in self._pages]
-        return Want(range(missing[0] * PAGE, (missing[-1] + 1) * PAGE)) if missing else None
+        return PageRequest(range(missing[0] * PAGE, (missing[-1] + 1) * PAGE)) if missing else None
 
-    def store(self, want: Want, fetched: Fetched, in_use: Collection[int]) -> None:
+    def store(self, want: PageRequest, fetched: Fetched, in_use: Collection[int]) -> None:
         """Makes room by dropping what is furthest away."""
         start = want.seqs.start
         parts = fetched.parts

@@ -26,7 +26,7 @@ from memhouse_engine.query.sessions.session import Session
 from memhouse_tui.app.jobs import Jobs
 from memhouse_tui.app.shell import shell
 from memhouse_tui.app.widgets.transcript.blocks import ASIDE, Fold, Layout
-from memhouse_tui.app.widgets.transcript.pages import Fetched, NotLoaded, Pages, Want
+from memhouse_tui.app.widgets.transcript.pages import Fetched, NotLoaded, PageRequest, Pages
 from memhouse_tui.app.widgets.transcript.rows import Row, wrap
 
 MAX_WIDTH = 120
@@ -36,7 +36,7 @@ THUMB = Segment("▐", Style(color="bright_black"))
 
 
 @dataclass(frozen=True)
-class Goal:
+class CursorTarget:
     """A part to put the cursor on once it is loaded."""
 
     seq: int
@@ -80,8 +80,8 @@ class Transcript(Widget):
         self._opened_at: int | None = None
         self._top = 0
         self._skip = 0
-        self._goal: Goal | None = None
-        self._asked: tuple[Pages, Want] | None = None
+        self._goal: CursorTarget | None = None
+        self._asked: tuple[Pages, PageRequest] | None = None
         self._blocks: LRUCache[object, list[Row]] = LRUCache(256)
         self._frame: list[tuple[int, Row]] = []
         self._used: set[int] = set()
@@ -112,11 +112,11 @@ class Transcript(Widget):
         self._redraw()
 
     def go(self, seq: int, passage: str = "") -> None:
-        self._goal = Goal(seq, passage=passage)
+        self._goal = CursorTarget(seq, passage=passage)
         self._arrange()
 
     def step(self, direction: int) -> None:
-        self._goal = Goal(self.cursor + direction, direction)
+        self._goal = CursorTarget(self.cursor + direction, direction)
         self._arrange()
 
     def scroll_rows(self, rows: int) -> None:
@@ -221,7 +221,7 @@ class Transcript(Widget):
         self.progress = (start / count, end / count)
         return frame
 
-    def _reach(self, goal: Goal, count: int) -> None:
+    def _reach(self, goal: CursorTarget, count: int) -> None:
         seq = goal.seq
         height = self.size.height
         while goal.step and 0 <= seq < count and not self._block(seq):
@@ -267,7 +267,7 @@ class Transcript(Widget):
             skip = 0
         return frame, count
 
-    def _fetch(self, pages: Pages, want: Want | None) -> None:
+    def _fetch(self, pages: Pages, want: PageRequest | None) -> None:
         if not want or self._asked == (pages, want):
             return
         self._asked, connection = (pages, want), shell(self).connection
