@@ -22,7 +22,7 @@ def groups(
     size: Callable[[T], int] = _text_size,
     room: int = PARAMETER_BYTES,
 ) -> Iterator[list[T]]:
-    """Give lists of at most `most` items. One ends sooner, with the item that takes its size past `room`."""
+    """Get lists of at most `most` items. One ends sooner, with the item that takes its size past `room`."""
     group: list[T] = []
     used = 0
     for item in items:

@@ -21,7 +21,7 @@ def home_folder(env: Mapping[str, str]) -> Path:
 
 
 def working_folder() -> Path:
-    """Give the folder that the user is in, even if it has been deleted, as a finished worktree is."""
+    """Return the folder that the user is in, even if it has been deleted, as a finished worktree is."""
     return Path.cwd() if has_working_folder() else Path("/", os.environ.get("PWD", ""))
 
 

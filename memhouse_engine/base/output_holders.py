@@ -32,7 +32,7 @@ _PRINTED_PATH = re.compile(r"(?m)^/\S.*$")
 
 
 def follow_call(holders: Holders, tool: str, arguments: str) -> str:
-    """Give the call to memhouse whose output this call gets, if any, and note where that is sent on to."""
+    """Return the call to memhouse whose output this call gets, if any, and note where that is sent on to."""
     searched = arguments[:SEARCHED_CHARACTERS]
     if is_own_call(tool, arguments):
         source, call = "memhouse", f"{tool} {searched}"[:CALL_CHARACTERS]

@@ -101,13 +101,13 @@ def stored_message(text: str, *, truncated: bool = False) -> str:
 
 
 def stored_result(text: str, *, of_own_call: bool) -> str:
-    """Give what is stored of a tool's result."""
+    """Return what is stored of a tool's result."""
     rest = stored_message(text, truncated=True)
     return WITHHELD if text and (of_own_call or SIGNATURE in rest) else rest
 
 
 def is_own_call(tool: str, arguments: str) -> bool:
-    """Say whether a call asks memhouse, or reads a hand-over. `arguments` are `key: value` lines."""
+    """Return whether a call asks memhouse, or reads a hand-over. `arguments` are `key: value` lines."""
     if "memhouse" in tool.lower() or _HANDOVER_FILE in arguments:
         return True
     if "memhouse" not in arguments:
@@ -125,7 +125,7 @@ def commands_in(tool: str, arguments: str) -> list[str]:
 
 
 def _runs_memhouse(script: str, depth: int = 0) -> bool:
-    """Say whether our program is run, and not only named as a folder or a word.
+    """Return whether our program is run, and not only named as a folder or a word.
 
     A shell parser would give up, since `script` may be cut out of JavaScript or have lost its quotes.
     """

@@ -87,7 +87,7 @@ class ProblemGroup:
 
 
 def grouped(problems: Iterable[Problem]) -> list[ProblemGroup]:
-    """Join the problems that have one editor, kind and remedy. The gravest come first."""
+    """Join the problems that have one editor, kind and remedy. The most severe come first."""
     groups: dict[tuple[str, ...], list[Problem]] = {}
     for problem in sorted(problems, key=lambda problem: SEVERITIES.index(problem.severity)):
         own_line = problem.reason if problem.kind == "drift" else ""

@@ -69,7 +69,7 @@ def die_with_parent() -> None:
 
 
 def last_output_line(output: Path) -> str:
-    """Give the last line that a spawned process printed."""
+    """Return the last line that a spawned process printed."""
     lines = output.read_text(errors="replace").strip().splitlines() if output.exists() else []
     return lines[-1][:500] if lines else "It printed nothing."
 

@@ -111,7 +111,7 @@ def normalized_remote(url: str) -> str:
 
 @lru_cache(maxsize=4096)
 def normalized_path(path: str) -> str:
-    """Give the one spelling of a path of any machine, whatever its slashes, Unicode form or ignored case."""
+    """Get the one spelling of a path of any machine, whatever its slashes, Unicode form or ignored case."""
     if not path:
         return ""
     path = posixpath.normpath(normalize("NFC", path).replace("\\", "/"))
@@ -123,7 +123,7 @@ def folder_identity(folder: str) -> str:
 
 
 def is_known(identity: str) -> bool:
-    """Say whether it names a git repository, and not just a folder."""
+    """Return whether it names a git repository, and not just a folder."""
     return bool(identity) and not identity.startswith(FOLDER)
 
 
@@ -167,5 +167,5 @@ def _root_commit(checkout: str) -> str:
 
 
 def _ask(checkout: str, *arguments: str) -> str:
-    """Give what git prints, or nothing if it fails."""
+    """Return what git prints, or nothing if it fails."""
     return Git(checkout, os.environ).optional(*arguments) or ""

@@ -34,7 +34,7 @@ class Singleton:
 
     @contextmanager
     def hold(self, wait: float = 1.0, doing: str = "") -> Iterator[None]:
-        """Take the role, waiting that many seconds for it, or for ever if `wait` is negative.
+        """Take the role, waiting that many seconds for it, or forever if `wait` is negative.
 
         `doing` names the work to those who have to wait, as in "a restore". A thread never waits for
         itself: if it holds the role already, it just goes on.
@@ -82,7 +82,7 @@ class Singleton:
         return f"{words} (process {pid})" if pid else words
 
     def pid(self) -> int | None:
-        """Give the process that holds the role now."""
+        """Return the process that holds the role now."""
         if not os.path.lexists(self._pid_file):
             return None
         try:
@@ -101,13 +101,13 @@ class Singleton:
         return load_state(self._doing_file, str) or f"another {self.name}"
 
     def lock_identity(self) -> int | None:
-        """Give the lock file's inode. While the role is held, it changes only if the file is removed."""
+        """Return the lock file's inode. While the role is held, it changes only if the file is removed."""
         with suppress(OSError):
             return self._lock_file.stat().st_ino
         return None
 
     def taken_at(self) -> int:
-        """Give a number that differs each time that the role is taken."""
+        """Return a number that changes each time that the role is taken."""
         with suppress(FileNotFoundError):
             return self._lock_file.stat().st_mtime_ns
         return 0

@@ -26,7 +26,7 @@ def clean(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """Give the one spelling that text shares with all that looks the same, in any case."""
+    """Return the one spelling that text shares with all that looks the same, in any case."""
     if text.isascii():
         return text.lower()
     return normalize("NFKC", normalize("NFKC", text).casefold())

@@ -11,7 +11,7 @@ from functools import cache
 from memhouse_engine.errors import UsageError
 
 FIRST_YEAR = 1000
-"""An earlier year is a slip, and a period that ends in one may begin before the calendar does."""
+"""An earlier year is a typo, and a period that ends in one may begin before the calendar does."""
 # Ages are written with these, longest first. A bare `m` is read as months, so it is never written.
 _UNITS = {
     "y": timedelta(days=365),
@@ -65,7 +65,7 @@ class Period:
     end: datetime
 
     def nearness(self, started: datetime, ended: datetime) -> float:
-        """Give 1 for a session that was active in the period, falling towards 0 on either side of it."""
+        """Return 1 for a session that was active in the period, falling towards 0 on either side of it."""
         gap = max(started - self.end, self.start - ended, timedelta())
         slack = max((self.end - self.start) / 4, _MIN_SLACK)
         return 1 / (1 + gap / slack)
@@ -97,7 +97,7 @@ def _read_moment(text: str, end: bool, now: datetime | None) -> datetime:
 
 
 def split_period(text: str, now: datetime) -> tuple[Period | None, str]:
-    """Find the period that an English sentence names, and give the sentence without the words for it."""
+    """Find the period that an English sentence names, and return the sentence without the words for it."""
     for before, phrase in _PHRASES:
         if before is None:
             continue
@@ -130,7 +130,7 @@ def _period(found: re.Match[str], now: datetime) -> Period:
 
 
 def _days(said: dict[str, str], today: date) -> tuple[date, date]:
-    """Give the first and last day of what the groups of a phrase say."""
+    """Return the first and last day of what the groups of a phrase say."""
     if "month" in said:
         return _in_month(said, today)
     if "year" in said:
@@ -161,7 +161,7 @@ def _in_month(said: dict[str, str], today: date) -> tuple[date, date]:
 
 
 def _whole(unit: str, day: date) -> tuple[date, date]:
-    """Give the first and last day of the calendar's week, month or year that a day is in."""
+    """Return the first and last day of the calendar's week, month or year that a day is in."""
     match unit:
         case "week":
             monday = day - timedelta(days=day.weekday())
@@ -179,7 +179,7 @@ def _midnight(day: date) -> datetime:
 
 
 def age(moment: datetime, now: datetime | None = None) -> str:
-    """Say how long ago a moment was, in at most five characters that `parse_moment` reads back."""
+    """Return how long ago a moment was, in at most five characters that `parse_moment` reads back."""
     elapsed = (now or datetime.now().astimezone()) - moment
     for unit, size in _UNITS.items():
         fewest = 2 if unit in ("mo", "w") else 1

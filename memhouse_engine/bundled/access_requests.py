@@ -53,7 +53,7 @@ class RequestHandler:
         self._maintenance = Maintenance(folder, database)
 
     def open(self, admin: Client, owner: str, roster: Roster, now: float) -> None:
-        """Take up a new engine: make missing tables, and tell each member what is in force."""
+        """Start on a new engine: make missing tables, and tell each member what is in force."""
         self.admin = admin
         self.owner = owner
         self.roster = roster
@@ -66,7 +66,7 @@ class RequestHandler:
         self._poll()
 
     def wants_restart(self, now: float) -> bool:
-        """Take new requests, and say whether access is no longer what the engine enforces."""
+        """Take new requests, and return whether access is no longer what the engine enforces."""
         self._poll()
         self._maintenance.do_what_is_due(self.admin, self.members, self.roster)
         return self.roster.in_force(now) != self.enforced or self._revised()
@@ -126,7 +126,7 @@ class RequestHandler:
         return {request.id: changes.apply(member, request) for request in waiting}
 
     def _apply_revokes(self, roster: Roster, member: str, waiting: list[PendingRequest]) -> dict[str, str]:
-        """Let revokes past the restart limit. They cannot go on for ever, since each share was paid for."""
+        """Let revokes past the restart limit. They cannot go on forever, since each share was paid for."""
         answers = {}
         revoked = set()
         for request in reversed(waiting):

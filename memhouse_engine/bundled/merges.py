@@ -1,4 +1,4 @@
-"""Putting merges off while a backlog is shipped.
+"""Pausing merges while a backlog is shipped.
 
 A merge builds the text index of its data parts anew. During a long ship the same rows are merged several
 times over, on the cores that the ship needs. Afterwards they are merged about once.

@@ -58,7 +58,7 @@ def run(settings: Settings, port: int, stopping: threading.Event) -> None:
 
 
 def failure(folder: HouseFolder) -> MemhouseError | None:
-    """Say why the last migration did not finish, once its process has ended."""
+    """Return why the last migration did not finish, once its process has ended."""
     state = load_state(folder.migration_file, MigrationState)
     if state is None:
         return None
@@ -91,7 +91,7 @@ class MigrationWatch:
             waiting.warning("Migrated the house to format %d.", schema.FORMAT, extra={"is_progress": True})
 
     def is_under_way(self) -> bool:
-        """Say whether a migration is running, and report its progress to `locks.waiting`."""
+        """Return whether a migration is running, and report its progress to `locks.waiting`."""
         state = load_state(self._folder.migration_file, MigrationState)
         if not state or state.cause or not self._folder.migration.pid():
             return False

@@ -84,7 +84,7 @@ class Roster(HouseAccess):
 
 @contextmanager
 def editing(folder: HouseFolder) -> Iterator[Roster]:
-    """Lend the roster. If it is changed it is saved under the next revision, which restarts the engine."""
+    """Yield the roster. If it is changed it is saved under the next revision, which restarts the engine."""
     with FileLock(folder.path / "roster.lock", mode=0o600):
         roster = Roster.load(folder)
         before = roster.encoded()

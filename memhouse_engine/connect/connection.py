@@ -32,7 +32,7 @@ def member_client(settings: Settings, timeout: float = 120) -> Client:
 
 
 def has_moved(settings: Settings) -> bool:
-    """Say whether another house or member has been saved since these settings were read.
+    """Return whether another house or member has been saved since these settings were read.
 
     Whoever keeps a house open should then open it again. A client follows a new password by itself.
     """

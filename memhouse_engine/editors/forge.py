@@ -84,7 +84,7 @@ def _list(database: Path) -> dict[str, Listed]:
 
 
 def _rows(database: Path, id: str, parent: str | None) -> Iterator[bytes]:
-    """Give a line for each message, and then one for the conversation, whose time changes at every turn."""
+    """Return a line for each message, and then one for the conversation, whose time changes at every turn."""
     query = "SELECT title, created_at, updated_at, context FROM conversations WHERE conversation_id = ?"
     with sqlite.snapshot(database) as db:
         conversation = session_row(db, query, id)
@@ -145,7 +145,7 @@ def _text(session: Transcript, message: dict[str, Any]) -> None:
 
 
 def _value(value: Any) -> str:
-    """Give the text of one value of a tool's output. Older versions paired one for the model with a view."""
+    """Get the text of one value of a tool's output. Older versions paired one for the model with a view."""
     match value:
         case "empty":
             return ""

@@ -50,7 +50,7 @@ class OpenHands(Editor):
 
 
 def _streams(store: Store, state: Path) -> Iterator[Extract]:
-    """Give a conversation's streams, and then its subagents'. An event's file is written only once."""
+    """Return a conversation's streams, and then its subagents'. An event's file is written only once."""
     folder = state.parent
     name = folder.relative_to(store.root).as_posix()
     events = sorted(store.glob("events/event-*.json", under=folder), key=_position)

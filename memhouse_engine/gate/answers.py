@@ -36,7 +36,7 @@ def headers(answer: HTTPResponse) -> dict[str, str]:
 
 
 def error_text(said: bytes) -> tuple[int, str]:
-    """Return the code and the words of an error, with no word of how far the query got."""
+    """Return the code and the words of an error, without how far the query got."""
     text = said.decode(errors="replace")
     if not (error := _ERROR.search(text)):
         return 0, "The house failed.\n"

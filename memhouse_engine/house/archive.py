@@ -67,7 +67,7 @@ class Manifest(msgspec.Struct):
     """By top folder, the working trees that the source's paths lie in."""
 
     def extends(self, earlier: "Manifest") -> bool:
-        """Say whether it lists all that `earlier` does, so that it may take its place."""
+        """Return whether it lists all that `earlier` does, so that it may take its place."""
         lists = [entry.units for entry in self.entries]
         kept = all(any(units[: len(old.units)] == old.units for units in lists) for old in earlier.entries)
         return kept and (self.derived or not earlier.derived)
@@ -114,7 +114,7 @@ def generations(
 
 
 def read_entry(house: House, source: str, entry: Entry) -> Iterator[bytes]:
-    """Give an entry's bytes a unit at a time, each checked against its hash."""
+    """Return an entry's bytes a unit at a time, each checked against its hash."""
     for units in groups(entry.units, size=lambda unit: unit.size, room=FETCH_BYTES):
         keys = [_UnitKey(source, unit.hash) for unit in units]
         intact = dict(_intact_units(house, keys))

@@ -93,7 +93,7 @@ def translate(error: Exception, url: str, user: str) -> HouseError | None:
 
 
 def was_never_sent(error: Exception) -> bool:
-    """Say whether a request failed before the house can have seen it."""
+    """Return whether a request failed before the house can have seen it."""
     # urllib3 makes every failure to connect a kind of ConnectTimeoutError.
     return any(isinstance(cause, http.ConnectTimeoutError) for cause in _causes(error))
 

@@ -22,7 +22,7 @@ class Keys(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     values: list[Key]
 
     def fits(self, table: Table) -> bool:
-        """Say whether it names rows of this table."""
+        """Return whether it names rows of this table."""
         known = bool(self.columns) and set(self.columns) <= table.columns.keys()
         return known and bool(self.values) and all(len(key) == len(self.columns) for key in self.values)
 
@@ -34,13 +34,13 @@ class Keys(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def in_statements(columns: Sequence[str], values: Iterable[Key]) -> Iterator[Keys]:
-    """Split the keys so that each lot fits in one statement."""
+    """Split the keys so that each batch fits in one statement."""
     for some in groups(values, _MAX_KEYS, size=lambda key: len(_as_sql(key)), room=_MAX_BYTES):
         yield Keys(tuple(columns), some)
 
 
 def any_of(table: Table, alternatives: Sequence[Keys]) -> str:
-    """Write the condition for a row that any of them names."""
+    """Build the condition for a row that any of them names."""
     return " OR ".join(keys.condition(table) for keys in alternatives)
 
 

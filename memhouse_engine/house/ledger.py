@@ -204,7 +204,7 @@ class Ledger:
         self.write("state", entries)
 
     def shares(self) -> dict[str, Share]:
-        """Give the member's own shares, by reader."""
+        """Return the member's own shares, by reader."""
         stored = _entries(self.state(), _SHARE, Share).values()
         return {share.reader: share for share in stored if plan.is_reader(share.reader)}
 

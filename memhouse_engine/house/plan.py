@@ -35,7 +35,7 @@ class Account(msgspec.Struct, frozen=True):
     name: str
     digest: Digest
     expires: Timestamp | None = None
-    """It is set for an invitation, until that is taken up."""
+    """It is set for an invitation, until it is accepted."""
     salt: str = ""
     """It is set for a login that has been through a backup. See `salted`."""
 
@@ -72,7 +72,7 @@ class Share(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return msgspec.structs.replace(self, expires=0, paused=False)
 
     def inclusion(self) -> str:
-        """Write the condition for a session row that it gives, for as long as it lasts."""
+        """Build the condition for a session row that it gives, for as long as it lasts."""
         if self.paused or (self.pins is None and self.scope.needs_pins):
             return "0"
         pins = self.pins or Pins()
@@ -82,7 +82,7 @@ class Share(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return " AND ".join(terms)
 
     def exclusion(self) -> str:
-        """Write the condition for a session row that it leaves out. It is empty if it has no exclusion.
+        """Build the condition for a session row that it leaves out. It is empty if it has no exclusion.
 
         It also binds the owner's other shares with the same reader, even once this one has expired.
         """
@@ -91,7 +91,7 @@ class Share(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return " OR ".join([*scope.named_exclusions(), *scope.fork_exclusions(), *visits])
 
     def covers(self, other: "Share") -> bool:
-        """Say whether `other` gives nothing, now or later, that this does not."""
+        """Return whether `other` gives nothing, now or later, that this does not."""
         lasts = self.expires is None or (other.expires is not None and other.expires <= self.expires)
         return lasts and self.scope.covers(other.scope) and (self.pins or Pins()).covers(other.pins or Pins())
 
@@ -169,7 +169,7 @@ class Restoration(NamedTuple):
 
 
 def restoration(saved: HouseAccess, held: HouseAccess, now: float) -> Restoration:
-    """Work out what to add. A share whose ends are both still there was revoked, and is left out."""
+    """Compute what to add. A share whose ends are both still there was revoked, and is left out."""
     accounts = [account for name, account in saved.accounts.items() if name not in held.accounts]
     groups = {group: names for group, names in saved.groups.items() if group not in held.groups}
     returning = {account.name for account in accounts} | {GROUP_SIGN + group for group in groups}
@@ -227,7 +227,7 @@ def group_name(text: str) -> str:
 
 
 def group_in(reader: str) -> str:
-    """Give the name of the group that a share's reader stands for. For a member it is empty."""
+    """Return the name of the group that a share's reader stands for. For a member it is empty."""
     return reader.removeprefix(GROUP_SIGN) if reader.startswith(GROUP_SIGN) else ""
 
 

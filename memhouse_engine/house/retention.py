@@ -9,7 +9,7 @@ from memhouse_engine.house.plan import DAY
 
 
 def cutoff(house: House) -> datetime | None:
-    """Give the time before which the house keeps no session. It is None if it keeps them all."""
+    """Return the time before which the house keeps no session. It is None if it keeps them all."""
     days = Ledger(house.client, house.database, house.member).directory().limits.retention_days
     return datetime.now(UTC) - timedelta(days) if days else None
 

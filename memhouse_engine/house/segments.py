@@ -22,13 +22,13 @@ class Segmented(Protocol):
 
 
 def ends_of(row: Segmented, table: Table = schema.PARTS) -> list[int]:
-    """Give the row's own list of where each of its segments ends in a table."""
+    """Return the row's own list of where each of its segments ends in a table."""
     ends: list[int] = getattr(row, _ends_column(table))
     return ends
 
 
 def live_ends(row: Segmented, table: Table = schema.PARTS) -> dict[int, int]:
-    """Give the ends of those segments of a session that have live rows in a table."""
+    """Return the ends of those segments of a session that have live rows in a table."""
     return {segment: end for segment, end in zip(row.segments, ends_of(row, table), strict=True) if end}
 
 

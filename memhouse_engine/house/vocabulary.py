@@ -54,7 +54,7 @@ class Vocabulary:
         self._retry_at = 0.0
 
     def current(self) -> list[bytes] | None:
-        """Give the tokens of each data part that the table has now, or None if some are not at hand."""
+        """Return the tokens of each data part that the table has now, or None if some are not loaded."""
         if time.monotonic() < self._retry_at:
             return None
         listing = f"SELECT _part, count() FROM {self._table} GROUP BY _part"
@@ -110,7 +110,7 @@ class Lookup:
         return self
 
     def tokens_holding(self, fragment: str) -> str | None:
-        """Give the tokens that hold a lower-case fragment, between spaces, or None if the house must scan."""
+        """Get the tokens that hold a lower-case fragment, between spaces, or None if the house must scan."""
         if not re.search(_NOT_HEXADECIMAL, fragment) or self.tokens is None:
             return None
         found = {fragment.encode()}  # So that there is always one to look up.

@@ -101,7 +101,7 @@ def check_id(id: str) -> str:
 
 
 def batch_for(house: House, export: Export, id: str | None) -> tuple[Batch, bool]:
-    """Give the batch that this input was stopped in, and True; or else a new one, not yet saved."""
+    """Return the batch that this input was stopped in, and True; or else a new one, not yet saved."""
     known = {batch.id: batch for batch in batches(house)}
     for batch in known.values():
         same = (batch.format, batch.signature) == (export.format, export.signature)

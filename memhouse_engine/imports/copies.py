@@ -94,7 +94,7 @@ class Copier:
         return copy
 
     def reads_as(self, conversation: Conversation, held: EarlierImports) -> bool:
-        """Say whether it gives the rows that are held. Other bytes may, since exports gain and lose keys."""
+        """Whether it gives the rows that are held. Other bytes may, since exports gain and lose keys."""
         current = [row for row in held.rows if row.batch == held.own.batch]
         writer = self._writer(NullSink(self.house), conversation, current)
         writer = replace(writer, host=held.own.host, batch=held.own.batch)

@@ -155,7 +155,7 @@ def unzipping(name: str) -> Iterator[None]:
 
 
 def _check_entries(path: Path, entries: list[zipfile.ZipInfo]) -> None:
-    """Sizes can be taken at their word: `zipfile` reads no further than an entry declares."""
+    """Declared sizes can be trusted: `zipfile` reads no further than an entry declares."""
     remedy = "If you trust it, unpack it yourself and give the folder."
     size = sum(entry.file_size for entry in entries)
     if size > min(SIZE_LIMIT, max(EXPANSION_FREE_BYTES, EXPANSION_LIMIT * path.stat().st_size)):

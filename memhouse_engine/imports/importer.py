@@ -169,7 +169,7 @@ class _Run:
         self.report.batch = batch.id
 
     def _is_due(self, conversation: Conversation, shipped: set[str], held: EarlierImports | None) -> bool:
-        """Say whether it is new or changed. If not, it is counted."""
+        """Return whether it is new or changed. If not, it is counted."""
         report = self.report
         updated = conversation.updated or UNDATED
         if conversation.ref in self.blocked:

@@ -93,7 +93,7 @@ class Rewriter:
     scratch: Path
 
     def rewritten(self, archived: Archived, masking: Masking, dirty: Collection[str]) -> Archived:
-        """Store clean units for one generation, and give it with a manifest that lists them."""
+        """Store clean units for one generation, and return it with a manifest that lists them."""
         entries = [
             self._masked(archived.source, entry, masking)
             if any(u.hash in dirty for u in entry.units)

@@ -112,7 +112,7 @@ class Erasures:
         return Redactions(frozenset(self._decoded(REDACTED, Fingerprint).values()))
 
     def covers_search(self, name: str, written: int) -> bool:
-        """Say whether this version of a saved search was erased."""
+        """Return whether this version of a saved search was erased."""
         return any(search.covers(name, written) for search in self._searches)
 
     @cached_property

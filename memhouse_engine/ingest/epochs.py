@@ -37,7 +37,7 @@ class _RowSequence:
     """Those of the held rows by `seq`, once they have been asked for."""
 
     def segment_index(self, seq: int) -> int:
-        """Say which of the session's segments has a current row."""
+        """Return which of the session's segments has a current row."""
         return next(index for index, end in enumerate(self.ends) if seq < end)
 
 
@@ -168,7 +168,7 @@ class EpochWriter:
         return self._prefix
 
     def _is_taken(self, part: Part, digest: int) -> bool:
-        """Say whether a killed pass left another part in its place, whose call or turn would outlive it."""
+        """Check whether a killed pass left another part in its place, whose call or turn would outlive it."""
         differs = self._unfinished.get(part.seq, digest) != digest
         return differs and not held_text.holds_part(self.sink.house, self.row.segments[-1], part)
 
@@ -191,7 +191,7 @@ class EpochWriter:
         self._unfinished = self.sink.unfinished.digests(self.row.segments[-1])
 
     def _held_prefix(self, lane: _RowSequence, seq: int) -> bytes:
-        """Give the prefix of the segment in which a current row belongs."""
+        """Return the prefix of the segment in which a current row belongs."""
         return row_binary.segment_prefix(self.row, lane.segment_index(seq))
 
     def _held_under_other_masks(self, lane: _RowSequence, item: Part | Usage) -> bool:

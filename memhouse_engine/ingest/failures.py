@@ -39,14 +39,14 @@ def quota_explained(house: House) -> Iterator[None]:
 
 
 def stops_the_work(error: Exception) -> bool:
-    """Say whether an error is about the house or this machine, and not about the source in hand."""
+    """Return whether an error is about the house or this machine, and not about the current source."""
     if isinstance(error, OSError):
         return error.errno in _MACHINE_ERRORS
     return isinstance(error, MemhouseError) and not isinstance(error, SourceError)
 
 
 def source_problem(error: Exception, editor: str, path: Path | str, home: Path) -> Problem:
-    """Give the problem to report for an error that stopped one source, so that the others can go on.
+    """Return the problem to report for an error that stopped one source, so that the others can go on.
 
     An error that `stops_the_work` is raised again.
     """

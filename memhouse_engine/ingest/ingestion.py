@@ -66,7 +66,7 @@ class Ingestion:
         self.intake.close()
 
     def read(self, stream: Stream, mark: LogMark | None = None) -> None:
-        """Take in one stream of an editor's store. With a `mark`, only the lines after it are read."""
+        """Add one stream of an editor's store. With a `mark`, only the lines after it are read."""
         if isinstance(stream, Extract):
             stream = replace(stream, read=partial(_extracted, stream.read))
         self.intake.read(stream, mark)
@@ -163,7 +163,7 @@ class Ingestion:
             self.masker.inherited.update(self.inherit(own.parent))
 
     def _mask_known_secrets(self) -> bool:
-        """Mask the values that were learned since the last call, and say whether any stood bare."""
+        """Mask the values that were learned since the last call, and return whether any stood bare."""
         if self.masker.is_current:
             return False
         self.masker.update()

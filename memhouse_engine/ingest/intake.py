@@ -43,7 +43,7 @@ class Rewritten(Exception):
 
 class Masking(Protocol):
     def mask(self, data: bytes) -> tuple[bytes, int]:
-        """Give the masked bytes, and how many secrets they had."""
+        """Return the masked bytes, and how many secrets they had."""
 
 
 class Intake:
@@ -93,7 +93,7 @@ class Intake:
             return None
 
     def mask_again(self, masker: Masking) -> bool:
-        """Apply further masks to all that was read, and say whether they changed any of it."""
+        """Apply further masks to all that was read, and return whether they changed any of it."""
         has_changed = False
         for name, entry in self.entries.items():
             if any(masker.mask(block)[0] != block for block in whole_lines(_chunks(self.open(name)))):
@@ -108,7 +108,7 @@ class Intake:
         return io.BytesIO(self.tail(name, end - start))
 
     def tail(self, name: str, size: int) -> bytes:
-        """Give a stream's last `size` bytes, or all if it has fewer."""
+        """Return a stream's last `size` bytes, or all if it has fewer."""
         start, end = self._spans[name]
         start = max(start, end - size)
         self._spool.seek(start)
@@ -199,7 +199,7 @@ def _finished_lines(file: IO[bytes], mark: LogMark) -> Iterator[bytes]:
 
 
 def _is_finished(line: bytes) -> bool:
-    """Say whether waiting would be in vain: it is one record, or it goes on after one and can never be."""
+    """Return whether waiting would be in vain: it is one record, or it goes on after one and can never be."""
     text = line.decode("utf-8-sig", "replace").strip()
     if not text.endswith(("}", "]")) or not text.startswith(("{", "[")):
         return False

@@ -39,7 +39,7 @@ class Masker:
         return masker
 
     def current(self, house: House) -> "Masker":
-        """Give a copy that follows the user's patterns and the erasures as they are now."""
+        """Return a copy that follows the user's patterns and the erasures as they are now."""
         masker = copy(self)
         masker._finder = replace(self._finder, patterns=Patterns.load(house.settings.home))
         erasures = blocks.in_force(house)
@@ -53,11 +53,11 @@ class Masker:
         return without_overlaps([*self._redactions.find(data, self._finder), *found])
 
     def allows(self, value: str) -> bool:
-        """Say whether a value is to stay, because masking is off or the user allowed it."""
+        """Return whether a value is to stay, because masking is off or the user allowed it."""
         return not self.enabled or self._finder.patterns.allows(value.encode(errors="replace"))
 
     def mask(self, data: bytes) -> tuple[bytes, int]:
-        """Give the masked bytes, and how many secrets they had."""
+        """Return the masked bytes, and how many secrets they had."""
         secrets = self.find(data)
         return masked(data, secrets), sum(not secret.continues for secret in secrets)
 

@@ -29,7 +29,7 @@ class Quoted(NamedTuple):
 
 
 def may_quote(forgotten: ForgottenSessions, unit: bytes, path: str) -> bool:
-    """Say whether a unit makes its source worth reading. A call to memhouse does too."""
+    """Return whether a unit makes its source worth reading. A call to memhouse does too."""
     return forgotten.are_cited_in(unit) or (forgotten.were_beside(path) and bool(_TITLE_RECORD.search(unit)))
 
 

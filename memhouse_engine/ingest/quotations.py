@@ -34,11 +34,11 @@ class ForgottenSessions:
     blocks: Mapping[str, Block]
 
     def are_cited_in(self, data: bytes) -> bool:
-        """Say whether the bytes have the ref or the short id of one of them."""
+        """Return whether the bytes have the ref or the short id of one of them."""
         return bool(self.blocks and self._citation.search(data))
 
     def were_beside(self, path: str) -> bool:
-        """Say whether one of them was in the same folder as this source."""
+        """Return whether one of them was in the same folder as this source."""
         return short_hash(str(PurePath(path).parent)) in self._paths
 
     def masker(self, quotations: Iterable[Quotation], paths: Iterable[str]) -> "QuotationMasker":

@@ -53,7 +53,7 @@ def segment_prefix(row: SessionRow, index: int = -1) -> bytes:
 
 
 def part_body(part: Part) -> tuple[int, bytes]:
-    """Give a digest of all that the reader said about a part, and its columns from `role` to `text`."""
+    """Return a digest of all that the reader said about a part, and its columns from `role` to `text`."""
     head = _words(part.role, part.kind, part.tool) + _FLAGS.pack(part.call_seq, part.is_error, part.copied)
     text = string(part.text)
     digest = xxh3_64_intdigest(text, xxh3_64_intdigest(head, part.ts or 0))
@@ -75,7 +75,7 @@ def call_row(prefix: bytes, part: Part, ts: int) -> bytes:
 
 
 def usage_body(usage: Usage, row: SessionRow) -> tuple[int, bytes]:
-    """Give a digest of a usage row, and its columns from `response` on."""
+    """Return a digest of a usage row, and its columns from `response` on."""
     response = f"{row.editor}:{usage.response}" if usage.response else f"{row.ref}#{usage.seq}"
     counts = (usage.input, usage.output, usage.cache_read, usage.cache_write_5m, usage.cache_write_1h)
     body = b"".join(

@@ -92,7 +92,7 @@ def scrub(house: House, eraser: Eraser, found: Survey) -> None:
 
 
 def redacted_columns(eraser: Eraser, table: Table, row: Row) -> Row:
-    """Give those of a row's columns that hold a redacted text, with the text masked."""
+    """Return those of a row's columns that hold a redacted text, with the text masked."""
     changed = {}
     for name in _text_columns(table.suffix):
         erased = eraser.erased_title if name == "title" else eraser.erased

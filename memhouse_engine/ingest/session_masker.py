@@ -80,7 +80,7 @@ class SessionMasker:
 
     @property
     def is_awaiting(self) -> bool:
-        """Say whether the next record may hold a secret that only the last ones show to be one."""
+        """Return whether the next record may hold a secret that only the last ones show to be one."""
         return any(self._awaited.values())
 
     def update(self) -> None:

@@ -22,7 +22,7 @@ _KEY = ("segment", "seq", "number", "written")
 
 
 def version(row: SessionRow) -> int:
-    """Give a number that changes whenever a session's parts do. It is 0 for a new session."""
+    """Return a number that changes whenever a session's parts do. It is 0 for a new session."""
     return row.segments[-1] ^ row.part_ends[-1] if row.segments else 0
 
 

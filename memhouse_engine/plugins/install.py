@@ -184,7 +184,7 @@ def _is_present(record: _Record, edits: list[ConfigEdit]) -> bool:
 
 
 def _new_texts(record: _Record, add: list[ConfigEdit], remove: list[ConfigEdit]) -> dict[Path, str | None]:
-    """Work out the new text of each file that would change, or None for one that would go."""
+    """Compute the new text of each file that would change, or None for one that would go."""
     old = {edit.path: _read(edit.path) for edit in (*add, *remove)}
     new = dict(old)
     for edit in remove:

@@ -36,12 +36,12 @@ _PLACES = {
 
 
 def is_token(text: str) -> bool:
-    """Say whether a text is one run of ASCII letters and digits, as the index's tokens are."""
+    """Return whether a text is one run of ASCII letters and digits, as the index's tokens are."""
     return bool(_TOKEN.fullmatch(fold(text)))
 
 
 def needs_no_text(text: str) -> bool:
-    """Say whether `might_hold` is exact for a text."""
+    """Return whether `might_hold` is exact for a text."""
     return is_token(text) or bool(NOT_ASCII.fullmatch(fold(text)))
 
 
@@ -62,12 +62,12 @@ def all_of(conditions: Iterable[str]) -> str:
 
 
 def in_places(places: Collection[str]) -> str:
-    """Write the condition that a part is where `in:` asks for."""
+    """Build the condition that a part is where `in:` asks for."""
     return "1" if len(places) == len(PLACES) else any_of(_PLACES[place] for place in sorted(places))
 
 
 def has_word(token: str) -> str:
-    """Write the condition that a part has a token as a whole word. The index answers it."""
+    """Build the condition that a part has a token as a whole word. The index answers it."""
     assert is_token(token)
     return f"hasAllTokens(searched, '{fold(token)}')"
 
@@ -90,7 +90,7 @@ class Conditions:
         return f"{{{name}:String}}"
 
     def holds(self, text: str) -> str:
-        """Write the condition that a part has a text, in any case and in any spelling that looks the same."""
+        """Build the condition that a part has a text, in any case and in any spelling that looks the same."""
         text = fold(text)
         needle = self.bind(text)
         if NOT_ASCII.fullmatch(text):
@@ -103,7 +103,7 @@ class Conditions:
         return f"({position}(text, {needle}) > 0 OR {in_folded})"
 
     def might_hold(self, text: str) -> str:
-        """Write a condition that is true wherever `holds` is, and reads no text."""
+        """Build a condition that is true wherever `holds` is, and reads no text."""
         return all_of(self.clues(text) or [_ANY_PART])
 
     def clues(self, text: str) -> list[str]:
@@ -120,7 +120,7 @@ class Conditions:
         return clues + [f"position(non_ascii, {self.bind(run)}) > 0" for run in runs]
 
     def in_a_token(self, fragment: str) -> str:
-        """Write the condition that a part has a run of lower-case letters and digits, reading no text."""
+        """Build the condition that a part has a run of lower-case letters and digits, reading no text."""
         if tokens := self.lookup.tokens_holding(fragment):
             return f"hasAnyTokens(searched, {self.bind(tokens)})"
         return f"searched ILIKE '%{fragment}%'"

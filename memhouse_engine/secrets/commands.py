@@ -16,7 +16,7 @@ from memhouse_engine.secrets.values import Value
 COMMAND_BYTES = 1000
 
 _SPACE = r'(?: +|\\*", ?\\*")'
-"""What parts the words of a command, be it a line or a JSON list."""
+"""What separates the words of a command, be it a line or a JSON list."""
 _ARGUMENT = rf"""(?:{QUOTE}[^"'\\]+{QUOTE}|(?:(?!{LINE_END})[^\s"'])+) +"""
 _USER = rf"""{QUOTE}?[^\s:"'`\\]{{0,80}}:"""
 

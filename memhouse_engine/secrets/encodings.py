@@ -40,7 +40,7 @@ def _escapings(text: str) -> set[str]:
 
 
 def unescaped(value: bytes) -> str:
-    """Give the text that a value found in raw JSON stands for."""
+    """Return the text that a value found in raw JSON stands for."""
     text = value.decode(errors="replace")
     if "\\" not in text:
         return text

@@ -20,7 +20,7 @@ class Eraser:
         return without_overlaps(self.redactions.find(data, self.finder))
 
     def mask(self, data: bytes) -> tuple[bytes, int]:
-        """Give the bytes without the texts, and how many times they had one."""
+        """Return the bytes without the texts, and how many times they had one."""
         secrets = self.find(data)
         return masked(data, secrets), len(secrets)
 

@@ -28,7 +28,7 @@ _RECORD_FIELD = compiled(
 
 
 def is_distinctive(value: str) -> bool:
-    """Say whether a secret is unlikely to stand anywhere as something else, as an ordinary word would."""
+    """Return whether a secret is unlikely to stand anywhere as something else, as an ordinary word would."""
     if not 6 <= len(value) <= MAX_LENGTH:
         return False
     match texture(value):

@@ -47,7 +47,7 @@ def _hint() -> Any:
 
 
 def printed_by(command: str) -> Holds | None:
-    """Say what kind of secret a command prints, if any."""
+    """Return what kind of secret a command prints, if any."""
     if len(command) > MAX_COMMAND_LENGTH or not _hint().search(command.encode(errors="replace")):
         return None
     return next(filter(None, map(_prints, _COMMAND.finditer(command))), None)
@@ -66,7 +66,7 @@ def _prints(command: re.Match[str]) -> Holds | None:
 
 
 def asked_for(reply: str) -> Holds | None:
-    """Say what kind of secret an agent's reply ends by asking for, if any."""
+    """Return what kind of secret an agent's reply ends by asking for, if any."""
     ending = reply[-200:]
     question = _ASKS.search(ending) if "?" in ending or ending.endswith(":") or "lease" in ending else None
     return question and (Holds.PASSWORD if question["password"] else Holds.TOKEN)

@@ -90,14 +90,14 @@ _BOUNDARY = compiled(r"(?:[^A-Za-z0-9\\]|\\[nrtbf]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2
 
 
 def starts_word(data: bytes, at: int) -> bool:
-    """Say whether a word starts here. The letter before it may be the end of an escape such as `\\n`."""
+    """Return whether a word starts here. The letter before it may be the end of an escape such as `\\n`."""
     if data[at - 1 : at] == b"\\":
         return data[at] not in b"nrtbfu"
     return bool(_BOUNDARY.search(preceding(data, at, 12)))
 
 
 def touches_mask(data: bytes, start: int, end: int) -> bool:
-    """Say whether a stretch overlaps a mask that was made earlier."""
+    """Return whether a stretch overlaps a mask that was made earlier."""
     opened = data.rfind(MARK.encode(), max(start - 40, 0), end + len(MARK) - 1)
     mask = opened >= 0 and MASK.match(data, opened)
     return bool(mask and mask.end() > start)

@@ -50,7 +50,7 @@ def request_file(home: Path) -> Path:
 
 
 def _request_start(settings: Settings) -> bool:
-    """Spawn the launcher if a daemon is wanted, and say whether one is on its way."""
+    """Spawn the launcher if a daemon is wanted, and return whether one is on its way."""
     home = settings.home
     if not is_enabled(settings) or is_shipper_running(home):
         return False

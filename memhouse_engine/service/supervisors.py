@@ -53,7 +53,7 @@ class Supervisor(ABC):
         write_private(self.file, description)
 
     def refresh(self) -> bool:
-        """Bring an installed file up to date with this version, and say whether it changed."""
+        """Bring an installed file up to date with this version, and return whether it changed."""
         return False
 
     def remove(self) -> None:

@@ -103,7 +103,7 @@ class Daemon:
             log.info("The settings changed.")
 
     def _fingerprint(self) -> object:
-        """Give a value that differs once the settings file is saved, or a store or the home comes or goes."""
+        """Get a value that changes once the settings file is saved, or a store or the home comes or goes."""
         home = self.settings.home
         roots = (root for _, root in self.shipper.stores)
         return signature(home / "env", selection.file(home)), inodes([home, *roots])
@@ -190,7 +190,7 @@ def log_file(settings: Settings) -> Path:
 
 
 def log_tail(settings: Settings, size: int = 32 << 10) -> list[str]:
-    """Give the whole lines among the log's last `size` bytes."""
+    """Return the whole lines among the log's last `size` bytes."""
     try:
         with log_file(settings).open("rb") as file:
             start = file.seek(max(file.seek(0, os.SEEK_END) - size, 0))

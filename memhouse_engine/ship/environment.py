@@ -40,7 +40,7 @@ class _RecordingMachine(Machine):
 
 
 def store_variables(settings: Settings, *, thorough: bool = False) -> dict[str, str]:
-    """Give the variables of this environment that the readers use, with every path absolute.
+    """Return the variables of this environment that the readers use, with every path absolute.
 
     The readers are watched as they find their stores, so there is no list to keep in step with them.
     `thorough` lists the stores too, which takes longer and finds the variables that are read only then.
@@ -56,7 +56,7 @@ def store_variables(settings: Settings, *, thorough: bool = False) -> dict[str, 
 
 
 def _used_in_paths(settings: Settings) -> dict[str, str]:
-    """Give the variables that the lists of paths refer to, such as `$WORK`."""
+    """Return the variables that the lists of paths refer to, such as `$WORK`."""
     lists = (
         value
         for name, value in (*settings.env.items(), *settings.saved.items())

@@ -33,7 +33,7 @@ class ShippedSource(msgspec.Struct, gc=False):
         return source_key(self.editor, self.native_id, self.birth)
 
     def path_under(self, root: Path) -> PurePath:
-        """Give its path as a listing of `root` would, which may reach the same store by another link."""
+        """Return its path as a listing of `root` would, which may reach the same store by another link."""
         path = PurePath(self.path)
         return root / path.relative_to(self.root) if path.is_relative_to(self.root) else path
 

@@ -152,7 +152,7 @@ class Namesakes:
         return verdict
 
     def _continues(self, found: Found, outline: Outline, row: SessionRow) -> bool:
-        """Say whether a source is a held session that has moved.
+        """Return whether a source is a held session that has moved.
 
         One early part in common, in any version, is enough, since readers and masks change.
         """
@@ -170,7 +170,7 @@ class Namesakes:
         return not theirs or any(one.is_like(other) for one in ours for other in theirs)
 
     def _repeats(self, outline: Outline, block: Block) -> bool:
-        """Say whether a source starts as a forgotten session did. If that cannot be told, it stays out."""
+        """Return whether a source starts as a forgotten session did. If that cannot be told, it stays out."""
         masker = self.masker.current(self.house)
         lines = outline.opening[: block.parts]
         same = sum(part_hash(masker.mask_text(line.text), line.ts) in block.opening for line in lines)
@@ -181,7 +181,7 @@ class Namesakes:
 
 
 def _is_where_it_was(found: Found, block: Block) -> bool:
-    """Say whether its path shows that a source is the forgotten session, whatever it holds now."""
+    """Return whether its path shows that a source is the forgotten session, whatever it holds now."""
     may_be_reused = found.is_log and len(found.source.id) < UNIQUE_ID_LENGTH
     return not may_be_reused and short_hash(str(found.source.path)) in block.paths
 
@@ -200,7 +200,7 @@ def _mark_later_births(group: list[Found]) -> None:
 
 
 def _possible_births(found: Found, outline: Outline) -> Iterator[str]:
-    """Give births that any host would work out alike, first the one that a move does not change."""
+    """Return births that any host would work out alike, first the one that a move does not change."""
     yield digest(outline.digests[:1])
     yield digest([outline.digests[:1], found.source.streams[0].name])
     yield digest([outline.digests[:1], str(found.source.path)])

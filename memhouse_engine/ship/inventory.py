@@ -51,7 +51,7 @@ class Inventory:
         return self._mark_gone(to, fresh, gone_sources.held_sources(to.house))
 
     def is_current(self, memos: Memos) -> bool:
-        """Say whether every store is as it was last seen. The house is not asked."""
+        """Return whether every store is as it was last seen. The house is not asked."""
         return _contents(self._scan(planned_stores(self.settings), memos)) == _contents(self.listings)
 
     def newest(self, count: int) -> list[Found]:
@@ -106,7 +106,7 @@ class Inventory:
 
 
 def _contents(listings: dict[StoreId, Listing]) -> dict[StoreId, object]:
-    """Reduce listings to what differs once anything in their stores has changed."""
+    """Reduce listings to a value that changes when anything in their stores has changed."""
     return {
         store: (listing.problems, [(found.source.id, found.signature) for found in listing.found])
         for store, listing in listings.items()

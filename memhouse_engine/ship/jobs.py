@@ -21,7 +21,7 @@ class Job:
     bookmark: Bookmark | None = None
     failures: int = 0
     may_wait: bool = True
-    """Whether a subagent whose parent is not in the house yet should be put off."""
+    """Whether a subagent whose parent is not in the house yet should be deferred."""
     mend: bool = False
     """Whether to check what the house has of the source, and write again whatever it has lost."""
     kept_since: float = 0
@@ -34,7 +34,7 @@ class Job:
 class Outcome:
     key: str
     checkpoint: Checkpoint | None
-    """It is None if the source was put off."""
+    """It is None if the source was deferred."""
     bookmark: Bookmark | None = None
     families: set[str] = field(default_factory=set)
     """Those with a new or changed session."""
@@ -65,7 +65,7 @@ class Holdings:
         self.forgotten = forgotten
 
     def ref_for(self, found: Found) -> str:
-        """Give a source's plain ref, or one with a suffix if another session goes by its id."""
+        """Return a source's plain ref, or one with a suffix if another session goes by its id."""
         if not found.birth:
             return found.plain_ref
         if self.rows[found.suffixed_ref] or found.suffixed_ref in self.forgotten:

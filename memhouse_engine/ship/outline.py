@@ -80,7 +80,7 @@ def derive_in_memory(found: Found, drain: Callable[[Transcript], None] | None = 
 
 
 def same_session(one: Found, other: Found) -> bool:
-    """Say whether they are copies of one session, one of which may have gone further than the other."""
+    """Return whether they are copies of one session, one of which may have gone further than the other."""
     # A reader ranks the formats that one session may be kept in, and those need not give the same parts.
     if one.source.rank != other.source.rank or not same_format(one.source.path, other.source.path):
         return True

@@ -88,7 +88,7 @@ class FamilySecrets:
         self.shipped: list[Shipped] = []
 
     def of_relatives(self, family: str, ref: str) -> Values:
-        """Give the secrets of the family's sources other than `ref`."""
+        """Return the secrets of the family's sources other than `ref`."""
         if family not in self._sources:
             self._sources |= self._masked_sources([family])
         values: dict[str, str] = {}

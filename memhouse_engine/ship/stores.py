@@ -91,7 +91,7 @@ class Found:
 
 
 def suffixed(ref: str, birth: str) -> str:
-    """Give the ref of a session whose id another session has too."""
+    """Return the ref of a session whose id another session has too."""
     return f"{ref}~{xxh3_64_hexdigest(birth.encode())[:6]}"
 
 
@@ -117,7 +117,7 @@ class Listing:
     """The processor time that it took."""
 
     def files(self) -> set[Path]:
-        """Give every file that its sources depend on."""
+        """Return every file that its sources depend on."""
         return self.consulted | {stream.path for found in self.found for stream in found.source.streams}
 
 
@@ -165,7 +165,7 @@ def _is_missing(root: Path) -> bool:
 
 
 def _wait_while_active(work: Future[None], progress: Callable[[], int]) -> bool:
-    """Wait for as long as the work advances or uses the processor, and say whether it ended."""
+    """Wait for as long as the work advances or uses the processor, and return whether it ended."""
     while True:
         steps = progress()
         cpu = time.process_time()

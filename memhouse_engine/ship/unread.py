@@ -108,7 +108,7 @@ def _text_file(path: Path) -> UnreadFile:
 
 
 def _written_since(listing: Listing, since: float) -> Iterator[Path]:
-    """Give the databases, and the unread text files that are named or placed like sessions."""
+    """Return the databases, and the unread text files that are named or placed like sessions."""
     known = listing.matched | set(map(str, listing.files()))
     for entry in _entries(listing, since):
         is_database = entry.name.endswith(_DATABASES)

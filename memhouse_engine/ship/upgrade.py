@@ -52,7 +52,7 @@ def _digest(file: Path, _changed: int) -> bytes:
 
 
 def startup_error(settings: Settings) -> str:
-    """Say why the code now on the disk could not run a daemon, or nothing if it could."""
+    """Return why the code now on the disk could not run a daemon, or nothing if it could."""
     argv = [sys.executable, "-P", "-c", "import memhouse_engine.ship.daemon"]
     try:
         subprocess.run(argv, env=settings.child_env, capture_output=True, timeout=120, check=True)

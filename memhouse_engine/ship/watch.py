@@ -27,7 +27,7 @@ OTHER_CHANGE_CPU = 0.01  # After a change elsewhere in it, such as a log or a ca
 
 
 def changes(paths: Iterable[Path]) -> Generator[set[Path]]:
-    """Give the paths that changed in these folders and files, at least once a tick.
+    """Return the paths that changed in these folders and files, at least once a tick.
 
     Watching has begun by the first.
     """
@@ -59,7 +59,7 @@ def changes(paths: Iterable[Path]) -> Generator[set[Path]]:
 
 
 def _aliases(path: Path, names: dict[Path, list[Path]]) -> Iterator[Path]:
-    """Give a changed path's real name, and what it is called through each watched link.
+    """Return a changed path's real name, and what it is called through each watched link.
 
     Linux names a folder by whichever way to it was watched last, which may be round a loop of links.
     """
@@ -113,7 +113,7 @@ class LinkFinder:
         self._seen: set[Path] = set()
 
     def look(self, listings: Iterable[Listing]) -> bool:
-        """Find the links on the way to these listings' files, and say whether any is new."""
+        """Find the links on the way to these listings' files, and return whether any is new."""
         before = len(self.found)
         for listing in listings:
             for file in listing.files():
@@ -131,7 +131,7 @@ class LinkFinder:
 
 
 def inodes(paths: Iterable[Path]) -> dict[Path, int]:
-    """Give those that exist, each with its inode: one that is made or replaced needs a new watch."""
+    """Return those that exist, each with its inode: one that is made or replaced needs a new watch."""
     found = {}
     for path in paths:
         with suppress(OSError):
@@ -171,7 +171,7 @@ class Backlog:
                             self._among_sessions.add(store)
 
     def work(self) -> tuple[list[StoreId], set[str]]:
-        """Give the stores to list again now, and the sources to look at."""
+        """Return the stores to list again now, and the sources to look at."""
         now = self.clock()
         if now >= self._next_retry:
             self._sources |= self.shipper.retries()
@@ -218,5 +218,5 @@ class Backlog:
 
 
 def _top_folder(root: Path, path: Path) -> tuple[str, ...]:
-    """Give the folder directly under `root` that holds `path`, such as Claude Code's `projects`."""
+    """Return the folder directly under `root` that holds `path`, such as Claude Code's `projects`."""
     return path.parts[len(root.parts) : -1][:1]

@@ -29,12 +29,12 @@ from memhouse_engine.sync.validation import Invalid, require
 
 
 def lacks(item: Item, held: Version, kept_since: int) -> bool:
-    """Say whether a side that holds this version, and keeps sessions since then, should be sent an item."""
+    """Check whether a side that holds this version, and keeps sessions since then, should be sent an item."""
     return item.version > held and not 0 < item.ended < kept_since
 
 
 def accepts(inventory: Inventory, item: Item, own_host: str) -> bool:
-    """Say whether this house takes a newer version of a copy from the peer."""
+    """Return whether this house takes a newer version of a copy from the peer."""
     key = item.key
     if inventory.is_forgotten(key.subject, item.family) or inventory.is_undone(key.batch):
         return False

@@ -100,7 +100,7 @@ class Inventory:
         return batch in self.batches and self.batches[batch].state in ("undoing", "undone")
 
     def reaches(self, name: str) -> bool:
-        """Say whether the peer has a say over a session or a batch: it has had it, or is due to."""
+        """Return whether the peer has a say over a session or a batch: it has had it, or is due to."""
         return self.policy.is_everything or name in self._in_scope or name in self.ledger.shared
 
     def offers(self, key: Key) -> bool:

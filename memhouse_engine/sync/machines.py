@@ -69,7 +69,7 @@ def callable_peers(settings: Settings) -> list[KnownPeer]:
 
 
 def peer_at(settings: Settings, address: str, policy: Policy | None = None) -> tuple[KnownPeer, bool]:
-    """Give the peer at an address, and whether it or its policy is new, so that the user must agree."""
+    """Return the peer at an address, and whether it or its policy is new, so that the user must agree."""
     known = registry.find(settings.home, check_address(address))
     if not known or not known.address:
         return KnownPeer(address=address, policy=policy or Policy()), True

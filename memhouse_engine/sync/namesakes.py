@@ -35,7 +35,7 @@ def local_refs(theirs: Iterable[Item], ours: Iterable[Item]) -> dict[str, str]:
 
 
 def _by_birth(items: Iterable[Item]) -> dict[tuple[str, str], str]:
-    """Give each session's ref, by its plain ref and its birth."""
+    """Return each session's ref, by its plain ref and its birth."""
     born = ((item.key.subject, item.birth) for item in items if item.birth)
     return {(ref.removesuffix(suffixed("", birth)), birth): ref for ref, birth in born}
 

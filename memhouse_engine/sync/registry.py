@@ -31,7 +31,7 @@ class Policy(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
         return not (self.scope or self.pull)
 
     def condition(self) -> str:
-        """Write the SQL that is true of a session row which is sent."""
+        """Build the SQL that is true of a session row which is sent."""
         if self.pull or not self.scope:
             return str(int(not self.pull))
         return policies.visible_sessions([Share("", "", self.scope, pins=self.pins)])

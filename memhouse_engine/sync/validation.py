@@ -66,7 +66,7 @@ def check_generation(key: Key, generation: Archived) -> None:
 
 
 def expanded(packed: bytes, digest: str, size: int) -> bytes | None:
-    """Give a unit's bytes, if it is one frame of just that size and hash. No more than that is expanded."""
+    """Return a unit's bytes, if it is one frame of just that size and hash. No more than that is expanded."""
     decompressor = zstd.ZstdDecompressor()
     try:
         data = decompressor.decompress(packed, size + 1)

@@ -84,7 +84,7 @@ class Channel:
         self.bytes_received = 0
 
     def find_greeting(self) -> tuple[int, str] | None:
-        """Skip whatever a login prints, and give the other side's protocol and version, if it has any."""
+        """Skip whatever a login prints, and return the other side's protocol and version, if it has any."""
         skipped = 0
         while skipped < MAX_NOISE_BYTES and (line := self._reader.readline(_CHUNK_BYTES)):
             if found := _GREETING.fullmatch(line):

@@ -27,12 +27,12 @@ def bundled_administrator(settings: Settings, password: str = "") -> Administrat
 
 
 def is_same_house(saved_url: str, url: str) -> bool:
-    """Say whether `url` is the saved one, or that one moved from plain HTTP to HTTPS."""
+    """Return whether `url` is the saved one, or that one moved from plain HTTP to HTTPS."""
     return url in (saved_url, saved_url.replace("http:", "https:", 1))
 
 
 def known_password(settings: Settings, url: str, user: str, *, admin: bool = False) -> str:
-    """Give the variable's password, else the one that this install keeps for this very server and user."""
+    """Return the variable's password, else the one that this install keeps for this very server and user."""
     name: credentials.Kept = "ADMIN_PASSWORD" if admin else "PASSWORD"
     saved = settings.as_saved()
     is_saved_login = is_same_house(saved.url, url) and saved.get("ADMIN_USER" if admin else "USER") == user
@@ -41,7 +41,7 @@ def known_password(settings: Settings, url: str, user: str, *, admin: bool = Fal
 
 
 def own_administrator(settings: Settings) -> Administrator | None:
-    """Give the administrator that this install can be without asking for anything."""
+    """Return the administrator that this install can be without asking for anything."""
     if not settings.url:
         return bundled_administrator(settings)
     user = settings.get("ADMIN_USER")

@@ -25,7 +25,7 @@ class Manager(Protocol):
     @property
     def reaches_every_table(self) -> bool: ...
     def administers(self, settings: Settings) -> bool:
-        """Say whether its house is the one that these settings lead to."""
+        """Return whether its house is the one that these settings lead to."""
 
     def formats(self) -> Formats: ...
     def users(self) -> list[str]: ...
@@ -90,7 +90,7 @@ class Backend(Protocol):
     def revoke(self, reader: str, *, keep_exclusions: bool) -> None: ...
     def set_password(self, digest: str) -> None: ...
     def deputy(self) -> Manager | None:
-        """Give the member's powers, if their own login has been made an administrator's."""
+        """Return the member's powers, if their own login has been made an administrator's."""
 
     def repair_remedy(self, statements: str) -> str:
         """Say how to get damaged data parts set aside, which these statements would do."""

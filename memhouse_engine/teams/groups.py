@@ -28,7 +28,7 @@ class Regrouping(msgspec.Struct):
 
     @property
     def needs_consent(self) -> bool:
-        """Say whether it opens sessions to someone new, or ends shares that others have made."""
+        """Return whether it opens sessions to someone new, or ends shares that others have made."""
         return bool(self.shares) and (bool(self.added) or self.members is None)
 
     def describe(self) -> list[str]:

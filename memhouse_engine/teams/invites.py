@@ -107,7 +107,7 @@ def default_file(name: str, place: Path) -> Path:
 
 
 def public_url(settings: Settings) -> str:
-    """Say where others reach this instance's house. It is empty for a bundled house that is not served."""
+    """Return where others reach this instance's house. It is empty for a bundled house that is not served."""
     served = GateFolder(settings.home).wanted()
     return settings.url or (served.url if served else "")
 
@@ -149,7 +149,7 @@ def invite_through_dba(settings: Settings, offer: Offer, now: int, *, replicated
 
 
 def read_login(file: Path) -> tuple[Login, bool]:
-    """Read the login in a file, and say whether it is an invitation and not someone's settings."""
+    """Read the login in a file, and return whether it is an invitation and not someone's settings."""
     values = {key.removeprefix(PREFIX): value for key, value in envfile.read(file).items()}
     if missing := [PREFIX + name for name in ("URL", "USER", "PASSWORD") if not values.get(name)]:
         raise MemhouseError(f"{file} is not an invitation: it has no {missing[0]}.", "Ask for a new one.")
@@ -169,7 +169,7 @@ def _is_invitation_for(file: Path, name: str) -> bool:
 
 
 def _fingerprint(settings: Settings, admin: Manager, url: str) -> str:
-    """Give that of the certificate to pin: this install's gate's, or the one that this install has pinned."""
+    """Get that of the certificate to pin: this install's gate's, or the one that this install has pinned."""
     if not admin.administers(settings):
         return ""
     fingerprint = (

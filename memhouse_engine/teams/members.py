@@ -49,7 +49,7 @@ class Member(msgspec.Struct):
 
     @property
     def label(self) -> str:
-        """Give the name, with the member's groups after it."""
+        """Return the name, with the member's groups after it."""
         return " ".join([self.name, *(plan.GROUP_SIGN + group for group in self.groups)])
 
 
@@ -140,7 +140,7 @@ def check_new(admin: Manager, name: str, *, adopt: bool) -> None:
 
 
 def check_tables(admin: Manager, name: str) -> bool:
-    """Say whether the member has tables. One that is not ours is refused, so that it never gets a grant."""
+    """Check whether the member has tables. One that is not ours is refused, so that it never gets a grant."""
     places = {schema.place(admin.database, name, table) for table in schema.TABLES}
     folded = {(home, table.lower()) for home, table in places}
     formats = admin.formats()
@@ -175,7 +175,7 @@ def remove_member(settings: Settings, admin: Manager, name: str) -> None:
 
 
 def stored_size(admin: Administrator, name: str) -> str:
-    """Say how much a purge would erase."""
+    """Return how much a purge would erase."""
     return f"{quota.size(quota.bytes_used(admin.client, admin.database, [name])[name])} that they have stored"
 
 

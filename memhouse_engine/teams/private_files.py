@@ -11,7 +11,7 @@ FOLDER = "invitations"
 
 
 def _git_would_add(settings: Settings, file: Path) -> bool:
-    """Say whether the file, which need not exist yet, is in a git work tree that does not ignore it."""
+    """Return whether the file, which need not exist yet, is in a git work tree that does not ignore it."""
     file = file.resolve()
     folder = next(parent for parent in file.parents if parent.is_dir())
     git = Git(folder, settings.env)
@@ -24,7 +24,7 @@ def _git_would_add(settings: Settings, file: Path) -> bool:
 
 
 def outside_git(settings: Settings, wanted: Path) -> tuple[Path, str]:
-    """Give the file to write, and why if it is not `wanted`. One that git would add goes in our home."""
+    """Return the file to write, and why if it is not `wanted`. One that git would add goes in our home."""
     if not _git_would_add(settings, wanted):
         return wanted, ""
     folder = settings.home / FOLDER

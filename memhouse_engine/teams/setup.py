@@ -103,7 +103,7 @@ def _forget_choice(settings: Settings) -> None:
 
 
 def saved_login(settings: Settings) -> Settings:
-    """Give the settings of the login that is saved, whether it is the team's house or the only one."""
+    """Return the settings of the login that is saved, whether it is the team's house or the only one."""
     return settings.as_team() if settings.as_saved().team else settings
 
 
@@ -224,14 +224,14 @@ def check_provision(admin: ServerAdministrator, login: Login, *, adopt: bool) ->
 
 
 def provision_sql(database: str, user: str, password: str, *, replicated: bool = False) -> str:
-    """Write the SQL that makes a member. With no password, its hash is a blank that a server refuses."""
+    """Build the SQL that makes a member. With no password, its hash is a blank that a server refuses."""
     digest = plan.digest_of(password) if password else "PUT THE SHA-256 OF THE PASSWORD HERE"
     member = plan.Account(plan.member_name(user), digest)
     return statements.script(statements.create_member(database, member, replicated=replicated))
 
 
 def join(settings: Settings, file: Path, *, keep_password: bool = False) -> Settings:
-    """Take up an invitation. If it is cut short, running it again finishes it."""
+    """Accept an invitation. If it is cut short, running it again finishes it."""
     login, is_invitation = read_login(file)
     if not is_invitation:
         return install(settings, login)
@@ -271,7 +271,7 @@ def _as_invitation(login: Login) -> Iterator[None]:
 
 
 def _has_begun(settings: Settings, login: Login) -> bool:
-    """Say whether this login is saved already, and works."""
+    """Return whether this login is saved already, and works."""
     if (settings.url, settings.get("USER"), settings.database) != (login.url, login.user, login.database):
         return False
     try:

@@ -103,7 +103,7 @@ def set_muted(house: House, owner: str, *, muted: bool) -> None:
 def propose(
     house: House, reader: str, scope: Scope, days: int | None = None, *, adding: bool = False
 ) -> Proposal:
-    """Work out what a share would expose, and change no access.
+    """Compute what a share would expose, and change no access.
 
     With `adding`, sessions that the reader was given one by one stay in the share.
     """
@@ -130,7 +130,7 @@ def _with_unsent(home: House, team: House, proposal: Proposal) -> Proposal:
 
 
 def propose_resuming(house: House, reader: str) -> Proposal:
-    """Work out what a paused share would expose."""
+    """Compute what a paused share would expose."""
     check_reader(house, reader)
     share = ledger_of(house).shares().get(reader)
     if not (share and share.paused) or plan.has_passed(share.expires, server_time(house.client)):
@@ -207,14 +207,14 @@ def _overlapping(house: House, share: Share) -> list[Share]:
 
 
 def _in_effect(share: Share, now: float) -> Share | None:
-    """Give a share as far as it counts now. If only its exclusions do, it is `paused`."""
+    """Return a share as far as it counts now. If only its exclusions do, it is `paused`."""
     if share.is_active(now):
         return share
     return msgspec.structs.replace(share, paused=True) if share.exclusion() else None
 
 
 def _condition(share: Share, overlapping: Sequence[Share]) -> str:
-    """Write the condition for the sessions that a share gives. A group's is for a member with no other."""
+    """Build the condition for the sessions that a share gives. A group's is for a member with no other."""
     return visible_sessions([share], () if plan.group_in(share.reader) else overlapping)
 
 
@@ -238,7 +238,7 @@ def grant(house: House, share: Share) -> None:
 
 
 def revoke(house: House, reader: str) -> bool:
-    """End a share, and say whether it was on record. It is withdrawn regardless, as records can be lost.
+    """End a share, and return whether it was on record. It is withdrawn regardless, as records can be lost.
 
     While another share reaches its readers, its exclusions stay, or the revoke would give them more.
     """

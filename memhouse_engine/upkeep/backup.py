@@ -90,7 +90,7 @@ def phase(name: str, on_progress: OnProgress) -> OnProgress:
 
 
 def new_file(path: Path, name: str) -> Path:
-    """Say where a backup goes, and refuse a place that is taken or does not exist."""
+    """Return where a backup goes, and refuse a place that is taken or does not exist."""
     if path.is_dir():
         path /= f"memhouse-{name}-{datetime.now(UTC):%Y%m%d-%H%M%S}.zip"
     if path.exists():
@@ -181,7 +181,7 @@ class _Snapshot:
         )
 
     def lacks_erased_rows(self, house: House) -> bool:
-        """Say whether it lacks rows that the house no longer refers to. Other gaps are the house's damage."""
+        """Whether it lacks rows that the house no longer refers to. Other gaps are the house's damage."""
         listed: set[tuple[str, str]] = set()
         for sources in groups({source for source, _ in self._absent_units}):
             listed.update(

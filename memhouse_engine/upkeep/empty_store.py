@@ -1,4 +1,4 @@
-"""The owner's word that a store which lists none of its sessions really is empty."""
+"""The owner's confirmation that a store which lists none of its sessions really is empty."""
 
 import os
 from contextlib import closing

@@ -113,7 +113,7 @@ class HouseBackup:
         return [] if self.is_in_use(settings, admin) else self._absent_members(admin)
 
     def is_in_use(self, settings: Settings, admin: Administrator) -> bool:
-        """Say whether the house has had a team, or is the very one that was saved."""
+        """Return whether the house has had a team, or is the very one that was saved."""
         own = _own_member(settings, admin)
         access = admin.access()
         with_tables = table_owners(admin.formats())

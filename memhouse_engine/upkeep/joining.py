@@ -58,7 +58,7 @@ def has_bundled_house() -> bool:
 
 
 def current_choice(settings: Settings, login: Login) -> Policy | None:
-    """Give what this machine sends, if it has joined with this login already."""
+    """Return what this machine sends, if it has joined with this login already."""
     peer = team_house.known_peer(settings.home)
     return peer.policy if peer and setup.is_saved(settings.as_team(), login) else None
 

@@ -88,7 +88,7 @@ def steps(found: Damage) -> list[str]:
 
 
 def has_losses(house: House) -> bool:
-    """Say whether an earlier repair gave up on anything, which a backup or another host may have mended."""
+    """Check whether an earlier repair gave up on anything, which a backup or another host may have mended."""
     return bool(house.meta(damage.LOST))
 
 
@@ -107,7 +107,7 @@ def survey(house: House) -> Damage:
 
 
 def repair(house: House, found: Damage, on_progress: OnProgress = lambda *_: None) -> Repaired:
-    """Mend what `survey` found."""
+    """Fix what `survey` found."""
     done = Repaired()
     admin = None if house.settings.url else BundledHouse(house.settings).admin_client(house.client.timeout)
     with pass_role(house.settings.home).hold(wait=-1, doing="a repair"):

@@ -28,7 +28,7 @@ _LATER_PRICES = {
 
 
 def corrected(name: str, prices: list[Price]) -> list[Price]:
-    """Mend the prices that the library gives as a maker's own."""
+    """Fix the prices that the library gives as a maker's own."""
     if later := _LATER_PRICES.get(name):
         return sorted([*prices, *later], key=lambda price: price.start)
     if name in ("deepseek-v3.2", "deepseek-v3.2-exp"):  # The library has a reseller's price for these.

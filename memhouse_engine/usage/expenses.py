@@ -196,7 +196,7 @@ class _Timeline:
 
 
 def _new_rate(response: Response) -> float:
-    """Give what a response paid for each token that it did not read from the cache."""
+    """Return what a response paid for each token that it did not read from the cache."""
     assert response.rates
     paid = [(response.tokens[kind] or 0, response.rates[kind]) for kind in (0, 3, 4)]
     return sum(count * rate for count, rate in paid) / max(sum(count for count, _ in paid), 1) / 1e6
@@ -208,7 +208,7 @@ def _cached_rate(response: Response) -> float:
 
 
 def _file_read(call: _Call) -> str:
-    """Give the path that a call reads, or the command with which it does so."""
+    """Return the path that a call reads, or the command with which it does so."""
     arguments = decoded(call.given)
     if _READ_TOOL.search(call.name):
         return call_target(plain(arguments))

@@ -69,4 +69,4 @@ class SettingsChanged(Message):
 
 @dataclass
 class Refresh(Message, bubble=False):
-    """The app's word to the screens over the pane that sessions came or went."""
+    """The app's message to the screens over the pane that sessions came or went."""

@@ -42,7 +42,7 @@ class ShippingApp(Protocol):
         """Put the longest of these that fits in the header."""
 
     def pane_is_idle(self) -> bool:
-        """Say whether a pane is open and has no answer still to come."""
+        """Return whether a pane is open and has no answer still to come."""
 
 
 class Shipping:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def hit_lines(catalog: "Catalog", hit: "Hit", words: Iterable[str]) -> Iterator[str]:
-    """Give a hit's title and facts, its ref, and its snippet with `words` marked."""
+    """Return a hit's title and facts, its ref, and its snippet with `words` marked."""
     from memhouse_engine.base.timespan import age
     from memhouse_engine.query.search.highlighter import Highlighter
 
@@ -37,6 +37,6 @@ def hit_lines(catalog: "Catalog", hit: "Hit", words: Iterable[str]) -> Iterator[
 
 
 def badges(catalog: "Catalog", session: "Session") -> list[str]:
-    """Give words for whose and where a session is, then for its marks."""
+    """Return words for whose and where a session is, then for its marks."""
     star = ["starred"] * session.starred + ["hidden"] * session.hidden
     return [*catalog.marks(session), *star, *(f"#{tag}" for tag in session.tags)]

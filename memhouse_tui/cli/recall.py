@@ -53,7 +53,7 @@ def recall(question: tuple[str, ...], limit: int, scope: "Scope") -> None:
 
 
 def recall_lines(recalled: "Recalled") -> Iterator[str]:
-    """Give each hit's ask and answer, and the command that opens it there."""
+    """Return each hit's ask and answer, and the command that opens it there."""
     from memhouse_engine.query.search.highlighter import Highlighter
     from memhouse_tui.text import answers
 

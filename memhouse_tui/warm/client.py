@@ -62,13 +62,13 @@ def _answer(arguments: list[str]) -> Iterator[tuple[int, bytes]]:
 
 
 def _is_private(folder: Path) -> bool:
-    """Say whether no other account can have put a socket there. A request holds the environment."""
+    """Return whether no other account can have put a socket there. A request holds the environment."""
     status = folder.stat()
     return status.st_uid == os.geteuid() and not status.st_mode & 0o077
 
 
 def _request(arguments: list[str]) -> dict[str, object]:
-    """Give the fields of a `runner.CommandRequest`."""
+    """Return the fields of a `runner.CommandRequest`."""
     stdout, stderr = (
         {"encoding": stream.encoding, "errors": stream.errors, "is_terminal": stream.isatty()}
         for stream in (sys.stdout, sys.stderr)

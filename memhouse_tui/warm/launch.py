@@ -13,7 +13,7 @@ IDLE_SECONDS = 900
 
 
 def idle_seconds(settings: Settings) -> int:
-    """Say how long the warm process waits for another command. With 0 there is none."""
+    """Return how long the warm process waits for another command. With 0 there is none."""
     return settings.number("WARM_SECONDS", IDLE_SECONDS)
 
 

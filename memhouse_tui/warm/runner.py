@@ -112,7 +112,7 @@ class Runner:
         return 0
 
     def _house(self) -> CachedHouse:
-        """Give the kept house as a new process would find it, or open another if the settings differ."""
+        """Return the kept house as a new process would find it, or open another if the settings differ."""
         if self._cached and _connection_key(self._cached.house.settings) == _connection_key(self._settings):
             self._cached.house.settings = self._cached.house.home.settings = self._settings
             self._cached.renew()
@@ -121,7 +121,7 @@ class Runner:
         return self._cached
 
     def _is_out_of_date(self) -> bool:
-        """Say whether a file that it has loaded of this program was changed or removed since."""
+        """Return whether a file that it has loaded of this program was changed or removed since."""
         ours = (module for name, module in list(sys.modules.items()) if name.startswith("memhouse_"))
         try:
             return any(os.stat(str(module.__file__)).st_ctime_ns > self._started for module in ours)  # noqa: PTH116
@@ -130,7 +130,7 @@ class Runner:
 
 
 def _connection_key(settings: Settings) -> tuple[Mapping[str, str], Mapping[str, str]]:
-    """Give all that decides which house is opened, by whom and through what."""
+    """Return all that decides which house is opened, by whom and through what."""
     env = {
         name: value
         for name, value in settings.env.items()

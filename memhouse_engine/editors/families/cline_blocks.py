@@ -46,7 +46,7 @@ INJECTED = re.compile(
 
 
 def split_environment(text: str) -> tuple[str, str]:
-    """Part a text from the details that the extension ends it with. Any others in it are only quoted."""
+    """Separate a text from the details that the extension ends it with. Any others in it are only quoted."""
     before, opening, details = text.rpartition("<environment_details>")
     if opening and details.rstrip().endswith("</environment_details>"):
         return before.strip(), details

@@ -108,7 +108,7 @@ def _list(database: Path) -> dict[str, Listed]:
 
 
 def _sessions(db: sqlite3.Connection, id: str | None = None) -> dict[str, tuple[str, sqlite3.Row]]:
-    """Give each session's table and row, or one session's. Of two rows, the later updated counts."""
+    """Return each session's table and row, or one session's. Of two rows, the later updated counts."""
     found: dict[str, tuple[str, sqlite3.Row]] = {}
     # With neither table, the query fails and the database is reported.
     for table in [table for table in (V1, V2) if sqlite.columns(db, table)] or [V1]:

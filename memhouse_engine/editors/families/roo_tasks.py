@@ -33,7 +33,7 @@ class Extension:
         yield from cline_tasks.moved_sources(store, self.settings)
 
     def tasks_beside(self, store: Store) -> dict[str, Source]:
-        """Give the tasks it ships, during a scan of the other extension. Its own scan reports problems."""
+        """Return the tasks it ships, during a scan of the other extension. Its own scan reports problems."""
         machine = store.machine
         chosen = set(map(canonical, machine.env.get("MEMHOUSE_EDITORS", "").replace(",", " ").split()))
         if chosen and chosen.isdisjoint(("all", self.editor)):

@@ -27,7 +27,7 @@ class Listed(msgspec.Struct, array_like=True):
 def family_sources(
     database: Path, listed: Mapping[str, Listed], read: Callable[[str], Iterable[bytes]]
 ) -> Iterator[Source]:
-    """Give a source for each session with its subagents. Each has one stream, which is `read(its id)`."""
+    """Return a source for each session with its subagents. Each has one stream, which is `read(its id)`."""
     for family in families({id: entry.parent for id, entry in listed.items()}):
         streams = (
             Extract(id + SUFFIX, database, listed[id].version, partial(read, id), listed[id].modified)

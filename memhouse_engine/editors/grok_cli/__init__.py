@@ -57,7 +57,7 @@ def _companion(folder: Path, name: str) -> bytes | None:
 
 
 def _updates(log: Path) -> Iterator[bytes]:
-    """Give the log's finished lines. Those that cannot be read are left for derive to report."""
+    """Return the log's finished lines. Those that cannot be read are left for derive to report."""
     refuse_special(log)
     with log.open("rb") as file:
         for line in file:

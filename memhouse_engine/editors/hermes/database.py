@@ -49,7 +49,7 @@ def list_sessions(database: Path) -> dict[str, Listed]:
 
 
 def usage_readings(database: Path) -> dict[str, dict[str, Reading]]:
-    """Give each session's running totals as they are now, by `_usage_key`."""
+    """Return each session's running totals as they are now, by `_usage_key`."""
     readings: dict[str, dict[str, Reading]] = {}
     with sqlite.snapshot(database) as db:
         for row in _usage(db):
@@ -64,7 +64,7 @@ def _usage_key(row: sqlite3.Row) -> str:
 
 
 def rows(database: Path, readings: dict[str, list[Reading]], id: str) -> Iterator[bytes]:
-    """Give the session's facts, its messages, and then what it spent. Each line says which it is.
+    """Return the session's facts, its messages, and then what it spent. Each line says which it is.
 
     `readings` are what earlier scans saw of its running totals.
     """

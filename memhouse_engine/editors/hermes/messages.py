@@ -27,7 +27,7 @@ _MERGED_END = "[END OF PRIOR CONTEXT — COMPACTION SUMMARY BELOW]"
 
 
 def split_summary(message: dict[str, Any]) -> tuple[str, str]:
-    """Give the summary that a message holds, if any, and the rest of its text."""
+    """Return the summary that a message holds, if any, and the rest of its text."""
     text = _text(message.get("content"))
     before = ""
     summary = text
@@ -41,7 +41,7 @@ def split_summary(message: dict[str, Any]) -> tuple[str, str]:
 
 
 def identity(message: dict[str, Any]) -> str:
-    """Give what a copy has in common with its original. Compaction shortens arguments and results."""
+    """Return what a copy has in common with its original. Compaction shortens arguments and results."""
     calls = [dig(call, "id") for call in message["tool_calls"] or ()]
     return digest(message["role"], message["tool_call_id"] or calls or split_summary(message)[1].strip())
 

@@ -41,7 +41,7 @@ class Machine:
     """By editor, the stores that the user chose in place of its usual ones."""
 
     def path(self, variable: str) -> Path | None:
-        """Give the path that a variable holds, if it is set."""
+        """Return the path that a variable holds, if it is set."""
         value = self.env.get(variable)
         return self.expand(value) if value else None
 
@@ -76,7 +76,7 @@ class Machine:
 
 
 def signature(*paths: Path) -> str:
-    """Give a text that differs whenever one of the files is written, replaced, created or removed."""
+    """Return a text that changes whenever one of the files is written, replaced, created or removed."""
     marks = []
     for path in paths:
         try:
@@ -90,7 +90,7 @@ def signature(*paths: Path) -> str:
 
 
 def refuse_special(path: Path) -> None:
-    """Call this before opening a file of a store: a pipe would wait for ever, and a device may never end."""
+    """Call this before opening a file of a store: a pipe would wait forever, and a device may never end."""
     with suppress(OSError):  # Opening it reports that.
         mode = path.stat().st_mode
         if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
@@ -127,7 +127,7 @@ class UnexpectedShape(SourceError):
 
 
 def explain(editor: str, path: Path | str, error: Exception) -> Problem:
-    """Give the problem to report for an exception met while reading `path`."""
+    """Return the problem to report for an exception met while reading `path`."""
     if isinstance(error, SourceError):
         return Problem(editor, str(path), error.kind, error.cause, error.remedy)
     if isinstance(error, OSError):
@@ -145,7 +145,7 @@ def explain(editor: str, path: Path | str, error: Exception) -> Problem:
 
 
 def _follow(link: os.DirEntry[str], followed: set[str]) -> bool:
-    """Say whether a walk should go through a link: not to a folder around it, and not to one folder twice."""
+    """Whether a walk should go through a link: not to a folder around it, and not to one folder twice."""
     target = os.path.realpath(link.path)
     if target in followed or Path(os.path.realpath(Path(link.path).parent)).is_relative_to(target):
         return False
@@ -214,7 +214,7 @@ class Store:
         return File(name.removesuffix(".zst") or path.name, path, log)
 
     def memo(self, paths: Sequence[Path], compute: Callable[[], T], kind: type[T], label: str = "") -> T:
-        """Give `compute()`, remembered between passes until one of `paths` changes.
+        """Return `compute()`, remembered between passes until one of `paths` changes.
 
         Whatever a scan has to read goes through here, so that an unchanged store costs only `stat` calls.
         The result is kept on this machine, unmasked, as JSON of type `kind`.

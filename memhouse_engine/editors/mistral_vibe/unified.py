@@ -52,7 +52,7 @@ def _document(folder: Path, name: str) -> Any:
 
 
 def _history(folder: Path) -> Iterator[bytes]:
-    """Give a line for each entry of the history as it now stands, and then one for the session."""
+    """Return a line for each entry of the history as it now stands, and then one for the session."""
     generation = f"generations/{_document(folder, 'CURRENT')['generation']}"
     manifest = _document(folder, f"{generation}/manifest.json")
     runtime = _document(folder, f"{generation}/{manifest['runtime_state']['path']}")

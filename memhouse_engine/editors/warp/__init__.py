@@ -70,7 +70,7 @@ def _list(database: Path) -> dict[str, Listed]:
 
 
 def _rows(database: Path, id: str) -> Iterator[bytes]:
-    """Give a line for the conversation, and then one for each task and each of its messages."""
+    """Return a line for the conversation, and then one for each task and each of its messages."""
     with sqlite.snapshot(database) as db:
         row = session_row(
             db, "SELECT conversation_data FROM agent_conversations WHERE conversation_id = ?", id

@@ -75,7 +75,7 @@ RESULT_CONTEXT = "11"
 
 
 def _fields() -> dict[str, type]:
-    """Give the type of each field that is read. Everything on the way to one is a message."""
+    """Return the type of each field that is read. Everything on the way to one is a message."""
     calls = [f"{kind}.{path}" for kind, (_, arguments) in TOOLS.items() for path in arguments.values()]
     calls += [f"{edit}.{path}" for edit, arguments in EDITS.items() for path in arguments.values()]
     calls += [DELETED_FILES, f"{PATCHED_FILES}.1", *(f"{PATCHED_FILES}.3.{path}" for path in HUNK.values())]

@@ -176,7 +176,7 @@ class Client:
         raise AssertionError("the count has no end")
 
     def _patience(self, failure: HouseUnreachable, endpoint: Endpoint) -> float:
-        """Say for how many seconds to keep trying. An address that never answered is probably wrong."""
+        """Return for how many seconds to keep trying. An address that never answered is probably wrong."""
         from memhouse_engine.house.failures import NotReady, TookTooLong
 
         if isinstance(failure, NotReady):
@@ -206,7 +206,7 @@ def _pieces(data: bytes | Sequence[bytes], fmt: str) -> Sequence[bytes]:
 
 
 def _in_utc(value: Any) -> Any:
-    """Give each time in a row the zone that all of our columns have."""
+    """Return each time in a row the zone that all of our columns have."""
     if isinstance(value, datetime):
         return value.replace(tzinfo=value.tzinfo or UTC)
     if isinstance(value, tuple):

@@ -39,7 +39,7 @@ def heading(part: StoredPart, user: str = "You") -> str:
 
 
 def user_name(catalog: Catalog, session: Session) -> str:
-    """Give the `user` for `heading`: a teammate's prompts must not read as the member's own."""
+    """Return the `user` for `heading`: a teammate's prompts must not read as the member's own."""
     return "You" if session.owner == catalog.member else session.owner
 
 
@@ -216,7 +216,7 @@ def _write_file(path: Path, pieces: Iterable[bytes]) -> None:
 
 @contextmanager
 def _staged(path: Path) -> Iterator[Path]:
-    """Give a path beside `path` to write to, which takes its place once all is written."""
+    """Return a path beside `path` to write to, which takes its place once all is written."""
     with TemporaryDirectory(prefix=".memhouse-export-", dir=path.parent) as folder:
         staged = Path(folder, path.name)
         yield staged

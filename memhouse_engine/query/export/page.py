@@ -108,7 +108,7 @@ def _shown(homes: re.Pattern[str], text: str) -> str:
 
 
 def _blocks(section: Section) -> Iterator[tuple[StoredPart | None, list[_Step]]]:
-    """Give each message, and each run of steps between two messages."""
+    """Return each message, and each run of steps between two messages."""
     for are_messages, parts in groupby(section.parts, is_message):
         if are_messages:
             yield from ((part, []) for part in parts)

@@ -55,7 +55,7 @@ class Filter:
     negated: bool = False
 
     def fits(self, actual: str) -> bool:
-        """Say whether `actual` is one of the values, negated or not."""
+        """Return whether `actual` is one of the values, negated or not."""
         return bool(self._compiled.search(fold(actual)))
 
     def pattern(self, literal: Callable[[str], str]) -> str:

@@ -1,4 +1,4 @@
-"""Sessions like a given one: its most telling words are asked as a question."""
+"""Sessions like a given one: its most distinctive words are asked as a question."""
 
 import math
 from collections import Counter

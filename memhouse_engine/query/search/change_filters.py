@@ -39,7 +39,7 @@ def trace_of(wanted: Filter) -> Trace:
 
 
 def left_by(house: House, owner: str, traces: Iterable[Trace]) -> str:
-    """Write the condition that a session's row is of a family that left every one of some traces."""
+    """Build the condition that a session's row is of a family that left every one of some traces."""
     left = (with_relatives(house, owner, with_rows(house, owner, *trace)) for trace in traces)
     return " AND ".join(left) or "1"
 

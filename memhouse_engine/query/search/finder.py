@@ -87,7 +87,7 @@ class Finder:
         return self.top(limit, on_progress)
 
     def _spare(self) -> int:
-        """Say how many families beyond the list could yet get into it."""
+        """Return how many families beyond the list could yet get into it."""
         ranking = self.ranking
         terms = ranking.query.terms
         to_check = 0 if ranking.reads_text or all(map(index_settles, terms)) else SPARE_FAMILIES
@@ -161,7 +161,7 @@ class Finder:
         return replace(row, tier=tier, weight=weight, best=part)
 
     def _order(self, row: Ranked) -> tuple[tuple[int, ...], str]:
-        """Give the key by which the house orders a page, the greatest first, with the writers before all."""
+        """Get the key by which the house orders a page, the greatest first, with the writers before all."""
         if self.ranking.request.sort == "newest":
             return (row.ended,), row.ref
         return (row.key in self.writes, row.tier, row.weight, row.freshness or row.ended), row.ref

@@ -107,7 +107,7 @@ def index_settles(term: Term) -> bool:
 
 
 def selectivity(term: Term) -> tuple[bool, int]:
-    """Give a key that puts first the terms that are likely to rule out the most sessions."""
+    """Return a key that puts first the terms that are likely to rule out the most sessions."""
     return term.negated, -len(term.text)
 
 
@@ -139,7 +139,7 @@ class Ranking:
         return Statement(self, owner, heads).run(None)
 
     def lookup(self, owner: str) -> Lookup:
-        """Give a statement the vocabulary as it was when the search began."""
+        """Return a statement the vocabulary as it was when the search began."""
         return self.lookups.setdefault(owner, self.house.lookup(owner)).renewed()
 
 
@@ -301,7 +301,7 @@ class Statement:
         )
 
     def _candidates(self) -> str:
-        """Write the condition that a session's family may have the term that is likely to be the rarest."""
+        """Build the condition that a session's family may have the term that is likely to be the rarest."""
         if self.chosen != "1" or not (self.ranking.narrows and self.wanted):
             return "1"
         term = min(self.terms.values(), key=selectivity)
@@ -357,7 +357,7 @@ class Statement:
         return f"SELECT segment, seq, {_aliased(columns)} FROM {table} WHERE {where}"
 
     def _has(self, term: Term, *, reading: bool) -> str:
-        """Write the condition that a part has a term where the query wants it, or by the index may have."""
+        """Build the condition that a part has a term where the query wants it, or by the index may have."""
         needs = [any_of(map(self.sql.holds if reading else self.sql.might_hold, term.texts))]
         if term.calls_only:
             needs.append("kind = 'tool_call'")
@@ -367,7 +367,7 @@ class Statement:
 
 
 def _is_prompted(table: str) -> str:
-    """Write the condition that a session has a prompt, and is no earlier run of a repeated job."""
+    """Build the condition that a session has a prompt, and is no earlier run of a repeated job."""
     earlier_runs = (
         f"SELECT arrayJoin(arrayRemove(groupUniqArray(ref), argMax(ref, ended))) FROM {table} FINAL"
         " WHERE automated AND turns = 1 AND ref = family"

@@ -47,7 +47,7 @@ class SessionConditions:
         return "1"
 
     def passes(self, wanted: Filter) -> str:
-        """Write the condition that a row has one of a filter's values, negated or not."""
+        """Build the condition that a row has one of a filter's values, negated or not."""
         if wanted.key == "is":
             return _among(ref for state in wanted.values for ref in self._in_state(state))
         if wanted.key == "tag":
@@ -58,7 +58,7 @@ class SessionConditions:
         return _either(_matches(column, pattern) for column in FILTER_COLUMNS[wanted.key])
 
     def in_title(self, text: str, *, whole_word: bool = False) -> str:
-        """Write the condition that a row's title has a text. The member's title replaces the editor's."""
+        """Build the condition that a row's title has a text. The member's title replaces the editor's."""
         text = fold(text)
         if whole_word:
             pattern = self.sql.bind(f"(?:^|[^{_WORD}]){_literal(text)}(?:$|[^{_WORD}])")
@@ -74,18 +74,18 @@ class SessionConditions:
         return f"if({_among(titles)}, {_among(having)}, {stored})"
 
     def in_labels(self, text: str) -> str:
-        """Write the condition that a text is in a row's title, folder, project, branch, tools or marks."""
+        """Build the condition that a text is in a row's title, folder, project, branch, tools or marks."""
         text = fold(text)
         stored = f"position(searched_labels, {self.sql.bind(text)}) > 0"
         return _either([stored, self.in_marks(text)])
 
     def in_marks(self, text: str) -> str:
-        """Write the condition that a folded text is in the member's notes or tags on a row."""
+        """Build the condition that a folded text is in the member's notes or tags on a row."""
         noted = (ref for ref, marks in self.marks.items() if text in fold(marks.text))
         return _either([_among(noted), self._tagged(lambda tag: text in fold(tag))])
 
     def has_id(self, query: Query) -> str:
-        """Write the condition that a query is the start of a row's id or ref, or all of a word-like one."""
+        """Build the condition that a query is the start of a row's id or ref, or all of a word-like one."""
         if len(query.terms) != 1 or query.terms[0].negated or query.terms[0].calls_only:
             return "0"
         text = fold(query.terms[0].text)
@@ -111,7 +111,7 @@ class SessionConditions:
 
 
 def _matches(column: str, pattern: str) -> str:
-    """Write the condition that a column's value, or one in its list, matches a pattern once it is folded."""
+    """Build the condition that a column's value, or one in its list, matches a pattern once it is folded."""
     value = "name" if column in LIST_COLUMNS else column
     folded = f"notEmpty(folded_labels) AND match(folded_labels[{value}], {pattern})"
     test = f"(match(lower({value}), {pattern}) OR ({folded}))"
@@ -128,5 +128,5 @@ def _either(conditions: Iterable[str]) -> str:
 
 
 def _literal(text: str) -> str:
-    """Write a regular expression for exactly this text."""
+    """Build a regular expression for exactly this text."""
     return "".join(f"\\x{{{ord(character):x}}}" for character in text)

@@ -49,7 +49,7 @@ def corrections(house: House, query: Query) -> dict[str, str]:
 
 
 def may_correct(typed: str, meant: str) -> bool:
-    """Say whether a word may be a typo for another. An English word is taken as typed, but for accents."""
+    """Return whether a word may be a typo for another. An English word is taken as typed, but for accents."""
     return unaccented(meant) == typed or typed not in _english()
 
 
@@ -92,7 +92,7 @@ def commonest(house: House, spellings: Collection[str], where: Mapping[str, str]
 
 
 def typos(word: str) -> frozenset[str]:
-    """Give the spellings that are one accent, swap, or dropped, added or changed letter away from the word.
+    """Return the spellings that are one accent, swap, or dropped, added or changed letter away from the word.
 
     Only the first two apply to a short word or to a first letter, where the others mostly give another word.
     """
@@ -116,6 +116,6 @@ def unaccented(word: str) -> str:
 
 
 def _with_accents(word: str) -> str:
-    """Write a regular expression for a word with any accents on its letters."""
+    """Build a regular expression for a word with any accents on its letters."""
     forms = ("".join(other for other in _LATIN if unaccented(other) == letter) for letter in word)
     return f"^{''.join(f'[{letter}{accented}]' for letter, accented in zip(word, forms, strict=True))}$"

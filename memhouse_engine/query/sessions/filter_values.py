@@ -45,7 +45,7 @@ def filter_values(cached: CachedHouse, key: str) -> list[str]:
 
 
 def no_match_hints(cached: CachedHouse, query: Query) -> list[str]:
-    """Give hints on why nothing matched: a mistyped filter, or one that no session could pass."""
+    """Return hints on why nothing matched: a mistyped filter, or one that no session could pass."""
     hints = [hint for term in query.terms[:MAX_TERMS] if (hint := _mistyped_filter(term))]
     hashes = [wanted.values[0] for wanted in query.actions if wanted.key == "commit" and not wanted.negated]
     hashes += [term.text for term in query.terms if term.may_be_a_commit]

@@ -132,12 +132,12 @@ def similar_ids(house: House, owner: str, where: str) -> dict[str, str]:
 
 
 def hashes(refs: Iterable[str]) -> list[int]:
-    """Give what the columns `ref_hash` and `family_hash` have for some refs."""
+    """Return what the columns `ref_hash` and `family_hash` have for some refs."""
     return sorted(xxh64_intdigest(ref.encode()) for ref in refs)
 
 
 def in_families(house: House, owner: str, heads: Iterable[str]) -> str:
-    """Write the condition that a row is of some sessions or their subagents. The primary key answers it."""
+    """Build the condition that a row is of some sessions or their subagents. The primary key answers it."""
     return (
         f"ref IN (WITH {hashes(heads)} AS heads SELECT ref FROM {house.table(schema.SESSIONS, owner)}"
         " WHERE ref_hash IN heads OR family_hash IN heads)"
@@ -145,19 +145,19 @@ def in_families(house: House, owner: str, heads: Iterable[str]) -> str:
 
 
 def with_relatives(house: House, owner: str, where: str) -> str:
-    """Write the condition that a row is in the family of a session that meets a condition."""
+    """Build the condition that a row is in the family of a session that meets a condition."""
     table = house.table(schema.SESSIONS, owner)
     families = f"SELECT family_hash FROM {table} WHERE {where}"
     return f"ref IN (SELECT ref FROM {table} WHERE family_hash IN ({families}))"
 
 
 def with_rows(house: House, owner: str, table: Table, where: str) -> str:
-    """Write the condition that a session has a row in a table, live or not, that meets a condition."""
+    """Build the condition that a session has a row in a table, live or not, that meets a condition."""
     return f"ref_hash IN (SELECT xxHash64(ref) FROM {house.table(table, owner)} WHERE {where})"
 
 
 def may_be_named(ref: str) -> str:
-    """Write a condition that holds for every session that a typed ref may name."""
+    """Build a condition that holds for every session that a typed ref may name."""
     ids = map(literal, {ref, ref.partition(":")[2] or ref})
     return " OR ".join(f"startsWith(native_id, {id}) OR endsWith(':' || ref, ':' || {id})" for id in ids)
 
@@ -206,19 +206,19 @@ def with_marks(session: Session, marked: marks.Marks) -> Session:
 
 
 def cut(column: str, characters: int) -> str:
-    """Write SQL for the start of a text, which does not walk through all of a huge one."""
+    """Build SQL for the start of a text, which does not walk through all of a huge one."""
     return f"leftUTF8(left({column}, {4 * characters}), {characters})"
 
 
 def showable_time(time: str) -> str:
-    """Write SQL for the nearest time that Python can hold and convert to any zone."""
+    """Build SQL for the nearest time that Python can hold and convert to any zone."""
     earliest = "toDateTime64('1970-01-02', 3, 'UTC')"
     latest = "toDateTime64('2290-01-01', 3, 'UTC')"
     return f"least(greatest({time}, {earliest}), {latest})"
 
 
 def past_millis(column: str) -> str:
-    """Write SQL for a session's time in epoch milliseconds, which Python can show in any zone.
+    """Build SQL for a session's time in epoch milliseconds, which Python can show in any zone.
 
     A time far in the future is taken to be when its row was written, so that it can grow old.
     """

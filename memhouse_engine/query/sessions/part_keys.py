@@ -25,7 +25,7 @@ class PartKey(NamedTuple):
 
 
 def at_places(places: Iterable[tuple[int, int]]) -> str:
-    """Write the condition for some `PartKey`s. Two arrays are parsed far quicker than many tuples.
+    """Build the condition for some `PartKey`s. Two arrays are parsed far quicker than many tuples.
 
     Put it after every parameter: the driver goes through a statement up to the last of those, slowly.
     """

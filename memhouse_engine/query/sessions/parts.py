@@ -110,7 +110,7 @@ class _Extent(msgspec.Struct):
 
 
 def version(house: House, session: Session, number: int) -> Session:
-    """Give the session as it was before a rewrite. The first version is 1."""
+    """Return the session as it was before a rewrite. The first version is 1."""
     if number > len(session.segments):
         raise MemhouseError(f"That session has only {plural(len(session.segments), 'version')}.")
     segments = session.segments[:number]

@@ -26,7 +26,7 @@ class Bookmarks(Checkpoints):
         super().__init__(home, f"{house.id} from peers")
 
     def progress(self, held: Archived, rows: Iterable[SessionRow], revision: int) -> Progress | None:
-        """Give the reader's state at the end of a generation, if the house has just what it gave then."""
+        """Return the reader's state at the end of a generation, if the house has just what it gave then."""
         bookmark = self.bookmark(_key(held))
         return bookmark.progress if bookmark and bookmark.house == _digest(held, rows, revision) else None
 

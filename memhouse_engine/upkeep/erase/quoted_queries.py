@@ -57,7 +57,7 @@ def of_sessions(cached: CachedHouse, refs: Collection[str]) -> Quoting:
 
 
 def of_texts(house: House, texts: Collection[str]) -> Quoting:
-    """Find the queries that have one of the texts in any case, or a telling piece of one."""
+    """Find the queries that have one of the texts in any case, or a distinctive piece of one."""
     quotes = _quoter(texts)
     return Quoting(
         frozenset(filter(quotes, past_queries.past(house.settings.home))),

@@ -34,7 +34,7 @@ class _Unit(msgspec.Struct):
 
 
 def upgraded(settings: Settings, backup: Backup) -> Backup:
-    """Give a backup in today's format. A converted one is a temporary file, which lasts as `backup` does."""
+    """Get a backup in today's format. A converted one is a temporary file, which lasts as `backup` does."""
     if backup.manifest.format == schema.FORMAT:
         return backup
     if backup not in _converted:

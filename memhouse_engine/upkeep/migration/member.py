@@ -135,7 +135,7 @@ class MemberMigration:
             copy.check_unchanged()
 
     def _stage(self, table: Table, older: int) -> bool:
-        """Create what a table lacks, and say whether its rows have to be copied into a spare."""
+        """Create what a table lacks, and return whether its rows have to be copied into a spare."""
         if table in _REBUILT:
             self._create(table)
             return False

@@ -48,7 +48,7 @@ class _OwnOutput:
                 self._titles[part["ref"]] = title_of(own_output.stored_message(text))
 
     def edit(self, table: Table, row: Row) -> Row:
-        """Give the columns of a row that must change, with their new values."""
+        """Return the columns of a row that must change, with their new values."""
         if table is schema.SESSIONS and row["title"].startswith("Carry on: ") and row["ref"] in self._titles:
             return {"title": self._titles[row["ref"]]}
         if table is not schema.PARTS:
@@ -68,7 +68,7 @@ class _OwnOutput:
         return {} if text == row["text"] else {"text": text}
 
     def _answers(self, part: Row, seq: int, calls: dict[_Call, set[int]]) -> bool:
-        """Say whether the part at `seq`, in the same version of the session as this one, is among `calls`."""
+        """Whether the part at `seq`, in the same version of the session as this one, is among `calls`."""
         segments = calls.get(_Call(part["ref"], seq), set())
         is_in_an_earlier_segment = seq < self._first_seq.get(part["segment"], 0)
         return part["segment"] in segments or (bool(segments) and is_in_an_earlier_segment)

@@ -250,7 +250,7 @@ def verdict(pane: Pane, catalog: Catalog, session: Session) -> Content:
 
 
 def verdicts(pane: Pane, catalog: Catalog, sessions: list[Session]) -> list[Content]:
-    """Say whether each session can be resumed. It looks at the disk and the house, so call it from a job."""
+    """Whether each session can be resumed. It looks at the disk and the house, so call it from a job."""
     from memhouse_engine.continuity.resume import READ_ONLY, out_of_reach, readiness
 
     settings = pane.connection.settings

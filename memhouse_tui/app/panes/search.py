@@ -133,7 +133,7 @@ since:2w   since:monday   until:2026-03-01
             self.notice.tell("No match yet.", "The text of the other sessions is still being read.")
 
     def _has_chosen(self, asked: Request) -> bool:
-        """Say whether the user has moved down among a request's first hits, and so should not be moved."""
+        """Return whether the user has moved down among a request's first hits, and so should not be moved."""
         return asked == self._listed and self.sessions.index > 0
 
     def _answer(self, asked: Request, found: SearchEntries, related: list[Entry]) -> None:
@@ -158,7 +158,7 @@ since:2w   since:monday   until:2026-03-01
             self.with_hit(act)
 
     def _renewed(self, entries: list[Entry]) -> list[Entry]:
-        """Give entries with their sessions as they are now, less those that are gone."""
+        """Return entries with their sessions as they are now, less those that are gone."""
         catalog = self.now_stored([entry.key for entry in entries])
         return [
             replace(entry, hit=replace(entry.hit, session=session), catalog=catalog)

@@ -90,7 +90,7 @@ class _Saving(Form[bool]):
         self.jobs.run("save", lambda: write(connection.house()), done, self.complain)
 
     def changed(self, id: str, before: str | None) -> str | None:
-        """Give a field's text, or None if it is as it was shown: a note may have lines that it cannot."""
+        """Return a field's text, or None if it is as it was shown: a note may have lines that it cannot."""
         return None if self.text(id) == _shown(before) else self.text(id)
 
     def tags(self, id: str) -> list[str]:

@@ -153,7 +153,7 @@ class _Steps:
             self._app.push_screen(question, lambda yes: go_on() if yes else None)
 
     def _outcome(self, login: Login, joined: Joined | None = None) -> tuple[str, str]:
-        """Give what to say, and any warning."""
+        """Return what to say, and any warning."""
         said = f"You are {login.user} at {login.url}." if login.url else "You are back in the bundled house."
         warning = setup.overridden(self._settings.reloaded())
         if joined and joined.synced.error:

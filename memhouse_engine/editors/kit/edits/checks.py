@@ -136,7 +136,7 @@ def ends_in_failure(output: str) -> bool:
 
 
 def _last_line(pattern: str, text: bytes) -> int:
-    """Give the number of the last line that matches, or 0."""
+    """Return the number of the last line that matches, or 0."""
     ends = [match.end() for match in _compiled(pattern).finditer(text)]
     return text.count(b"\n", 0, ends[-1]) + 1 if ends else 0
 

@@ -98,7 +98,7 @@ class Transcript(Widget):
         self.go(END if seq is None else seq, passage)
 
     def follow(self, session: Session) -> None:
-        """Take in what was added to the session, without moving."""
+        """Add what was added to the session, without moving."""
         self._pages = Pages(session)
         self._redraw()
 
