@@ -81,7 +81,7 @@ class GateFolder:
         self.certificate_file = self.path / "gate-certificate.pem"
 
     def fingerprint(self) -> str:
-        """Return that of the gate's own certificate. It is empty if there is none, or another is in use."""
+        """Return the fingerprint of the gate's own certificate, or "" if that is not in use."""
         wanted = self.wanted()
         if not self.certificate_file.exists() or (
             wanted and wanted.certificate != str(self.certificate_file)

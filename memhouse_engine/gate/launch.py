@@ -62,7 +62,7 @@ def open_gate(
 
 
 def close_gate(settings: Settings) -> bool:
-    """Return once it is closed, and return whether it was meant to be open."""
+    """Wait until it is closed, and return whether it was meant to be open."""
     folder = GateFolder(settings.home)
     was_wanted = folder.options_file.exists()
     folder.want(None)

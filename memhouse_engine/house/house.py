@@ -107,7 +107,7 @@ class House:
         self._vocabulary = Vocabulary(self.client, self.database, self.member)
 
     def lookup(self, owner: str) -> Lookup:
-        """Return one statement what is known of an owner's tokens. A teammate's dictionary may be closed."""
+        """Return an owner's cached tokens, for one statement. A teammate's dictionary may be closed."""
         return Lookup(self._vocabulary if owner == self.member else None)
 
     def formats(self) -> Formats:

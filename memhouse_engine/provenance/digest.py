@@ -223,7 +223,7 @@ def _entries(house: House, catalog: Catalog, sessions: Sequence[Session], period
 
 
 def _join_repositories(house: House, entries: list[Entry], here: str) -> None:
-    """Return one identity to the sessions that a clone on this machine shows to be of one repository."""
+    """Assign one identity to the sessions that a clone on this machine shows to be of one repository."""
     if len({entry.repository for entry in entries}) < 2:
         return
     local = (one.session for one in entries if one.session.host == house.settings.host)

@@ -23,7 +23,7 @@ def save_paths(home: Path, paths: Iterable[Path]) -> None:
 
 
 def notice(settings: Settings, *, is_starting: bool = False) -> str:
-    """Get why an answer may lack this machine's sessions, or return "" if there is no reason to think so."""
+    """Return why an answer may lack this machine's sessions, or "" if there is no reason to think so."""
     home = settings.home
     state = ShipState.load(home)
     if state.is_catching_up:

@@ -58,7 +58,7 @@ class PeerLedger(msgspec.Struct):
 
     @contextmanager
     def _merged(self, file: Path | None) -> Iterator[None]:
-        """Add the file and then write it, since the peer may be calling us while we call it."""
+        """Merge the saved file and then write it, since the peer may be calling us while we call it."""
         if not file:
             yield
             return

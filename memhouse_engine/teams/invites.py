@@ -169,7 +169,7 @@ def _is_invitation_for(file: Path, name: str) -> bool:
 
 
 def _fingerprint(settings: Settings, admin: Manager, url: str) -> str:
-    """Get that of the certificate to pin: this install's gate's, or the one that this install has pinned."""
+    """Return the fingerprint to pin: that of this install's gate, or the one that it has pinned."""
     if not admin.administers(settings):
         return ""
     fingerprint = (

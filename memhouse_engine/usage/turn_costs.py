@@ -42,7 +42,7 @@ def turn_costs(house: House, catalog: Catalog, session: Session) -> dict[int, Tu
 def by_turn(
     session: Session, turns: Sequence[Turn], members: Sequence[Session], made: Mapping[Key, list[Response]]
 ) -> dict[int, TurnCost]:
-    """Return each response to the turn in which it was made. Without real times or with only totals, none."""
+    """Assign each response to the turn in which it was made. Without real times or with only totals, none."""
     if session.ts_estimated or not turns:
         return {}
     costs = sorted(map(TurnCost, turns), key=lambda cost: cost.turn.ts)

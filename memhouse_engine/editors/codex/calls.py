@@ -61,7 +61,7 @@ class Calls:
         )
 
     def event(self, id: str, item: dict[str, Any], ts: object) -> None:
-        """Add the event that ends a call. For a call among others in a script, it is the only record."""
+        """Handle the event that ends a call. For a call among others in a script, it is the only record."""
         failed = bool(item.get("exit_code")) or item.get("success") is False
         outcome = Outcome(
             failed=failed or item.get("status") in ("failed", "declined"),

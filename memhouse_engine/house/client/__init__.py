@@ -206,7 +206,7 @@ def _pieces(data: bytes | Sequence[bytes], fmt: str) -> Sequence[bytes]:
 
 
 def _in_utc(value: Any) -> Any:
-    """Return each time in a row the zone that all of our columns have."""
+    """Set each time in a row to UTC, the zone of all our columns."""
     if isinstance(value, datetime):
         return value.replace(tzinfo=value.tzinfo or UTC)
     if isinstance(value, tuple):

@@ -139,7 +139,7 @@ class Ranking:
         return Statement(self, owner, heads).run(None)
 
     def lookup(self, owner: str) -> Lookup:
-        """Return a statement the vocabulary as it was when the search began."""
+        """Return the vocabulary as it was when the search began, for one statement."""
         return self.lookups.setdefault(owner, self.house.lookup(owner)).renewed()
 
 

@@ -62,7 +62,7 @@ class ServerAdministrator:
         return self.inspector.expires(self.inspector.renamed().get(name, name))
 
     def shares(self) -> list[Share]:
-        """List the shares. Who holds a grant comes from the server, and the scope from the owner."""
+        """List the shares. The readers come from the server's grants, and the scopes from the owners."""
         holders = self.inspector.readers(plan.SHARED)
         shares = []
         for owner in self.members():
@@ -104,7 +104,7 @@ class ServerAdministrator:
         self.publish_directory()
 
     def equip(self, name: str) -> None:
-        """Return a login that exists this version's tables and grants."""
+        """Give an existing login this version's tables and grants."""
         self.restore_names()
         self._equip(name)
         self.publish_directory()

@@ -98,7 +98,7 @@ class Transcript(Widget):
         self.go(END if seq is None else seq, passage)
 
     def follow(self, session: Session) -> None:
-        """Add what was added to the session, without moving."""
+        """Show the session's new parts, without scrolling."""
         self._pages = Pages(session)
         self._redraw()
 
