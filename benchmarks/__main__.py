@@ -27,8 +27,19 @@ from benchmarks.measuring import Figures, throwaway
 from benchmarks.targets import verdicts
 from tests.support.instance import BASE_ENV
 
-# The second and third go on in the house of the first.
-STEPS = ("corpus", "appends", "owners", "sessions", "transcript", "daemon", "import", "masking", "sync")
+# "appends" and "owners" go on in the house of "corpus".
+STEPS = (
+    "real",
+    "corpus",
+    "appends",
+    "owners",
+    "sessions",
+    "transcript",
+    "daemon",
+    "import",
+    "masking",
+    "sync",
+)
 FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 INSIDE = "MEMHOUSE_BENCHMARK_ISOLATED"
 
@@ -82,7 +93,7 @@ def isolated():
 @click.option("--tenfold", is_flag=True, help="Also generate and measure a corpus ten times that size.")
 @click.option("--peers", "venv", type=FOLDER, help="A virtual environment with agentsview and fast-resume.")
 @click.option("--large", type=FOLDER, help="A corpus ten times the size.")
-@click.option("--real", type=FOLDER, help="A home with real stores, to measure beside CORPUS.")
+@click.option("--real", type=FOLDER, help="A home with real stores, for the step `real`.")
 @click.option("--models", type=FOLDER, help="A copy of the models' folder, to time recall by meaning.")
 @click.option("--only", multiple=True, type=click.Choice(STEPS), help="Leave the other steps out.")
 def main(corpus, mb, tenfold, venv, large, real, models, only):
@@ -93,19 +104,20 @@ def main(corpus, mb, tenfold, venv, large, real, models, only):
     if INSIDE not in os.environ:
         sys.exit(isolated())
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    corpus = corpus or kept_corpus(mb)
+    steps = only or STEPS
+    if {"corpus", "appends", "owners", "masking", "sync"} & set(steps):
+        corpus = corpus or kept_corpus(mb)
     large = large or (kept_corpus(10 * mb) if tenfold else None)
     figures = Figures()
-    steps = only or STEPS
+    if real and "real" in steps:
+        real_queries = on_corpus(figures.under("real"), real, models=models)
+        if venv:
+            peers.measure(figures.under("real"), venv, real, real_queries)
     queries = None
     if {"corpus", "appends", "owners"} & set(steps):
         queries = on_corpus(figures, corpus, steps, models)
         if venv:
             peers.measure(figures, venv, corpus, queries)
-    if real:
-        real_queries = on_corpus(figures.under("real"), real, models=models)
-        if venv:
-            peers.measure(figures.under("real"), venv, real, real_queries)
     if "sessions" in steps:
         crowds.many_sessions(figures)
     if large:

@@ -1,4 +1,4 @@
-"""The same searches in a house of very many sessions, and over the shares of many owners."""
+"""The same reads in a house of very many sessions, and over the shares of many owners."""
 
 from benchmarks import commands, launch, searching
 from benchmarks.corpus import write_corpus
@@ -6,7 +6,7 @@ from benchmarks.measuring import MB, throwaway
 from benchmarks.shipping import settle
 from memhouse_engine.bundled import roster
 from memhouse_engine.bundled.launch import BundledHouse
-from memhouse_engine.house import plan, schema
+from memhouse_engine.house import plan
 from memhouse_engine.house.scope import Scope
 
 SESSIONS = 2000
@@ -21,14 +21,14 @@ def many_sessions(figures):
         instance.ship()
         queries = searching.mix(instance)
         _lists(figures.under("2,000 sessions"), instance, queries)
-        for table in (schema.PARTS, schema.SESSIONS):
+        for table in plan.SHARED:
             _multiply(instance, table)
         settle(instance)
         _lists(figures.under("200,000 sessions"), instance, queries)
 
 
 def _lists(figures, instance, queries):
-    commands.finding(figures, instance, queries)
+    commands.reading(figures, instance, queries)
     figures.add("launch", launch.median_launch(instance), "s")
 
 
@@ -39,6 +39,8 @@ def _multiply(instance, table):
         "native_id": "toString(number) || '-' || t.native_id",
         "host": "'elsewhere'",
         "ended": "t.ended - INTERVAL number HOUR",
+        "response": "cityHash64(t.response, number)",
+        "call_id": "t.call_id || toString(number)",
         "segment": "cityHash64(t.segment, number)",
         "segments": "arrayMap(segment -> cityHash64(segment, number), t.segments)",
     }
@@ -61,7 +63,7 @@ def many_owners(figures, instance, queries):
             share = plan.Share(name, house.member, Scope(editor=("claude-code", "codex")))
             members.set_share(name, house.member, share)
     bundled.restart()
-    for table in (schema.PARTS, schema.SESSIONS):
+    for table in plan.SHARED:
         for number, name in enumerate(names):
             dealt = f"SELECT * FROM {house.table(table)} WHERE cityHash64(family) % {OWNERS} = {number}"
             instance.admin.command(f"INSERT INTO {house.table(table, name)} {dealt}")

@@ -113,7 +113,7 @@ class Instance:
         """Run a command as a process of its own."""
         argv = [sys.executable, "-m", "memhouse_tui", *map(str, arguments)]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen(argv, env=self.env, cwd=self.home, text=True, **(pipes | options))
+        return subprocess.Popen(argv, env=self.env, text=True, **({"cwd": self.home} | pipes | options))
 
     def serve(self, *options):
         """Open the gate of this instance's bundled house on a free port, and return its URL."""
