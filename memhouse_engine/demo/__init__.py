@@ -24,7 +24,7 @@ _STAND_IN = '#!/bin/sh\necho "Outside the demo, this would reopen the session: $
 
 @contextmanager
 def demo(now: datetime, parent: str | None = None) -> Iterator[Settings]:
-    """Its settings inherit nothing from this process. On the way out its house stops and its files go."""
+    """Its settings inherit only where the code is. On the way out its house stops and its files go."""
     with tempfile.TemporaryDirectory(prefix="demo-", dir=parent) as folder:
         home = Path(folder).resolve()
         env = {
@@ -34,6 +34,7 @@ def demo(now: datetime, parent: str | None = None) -> Iterator[Settings]:
             "USER": "ada",
             "PATH": f"{home / 'bin'}{os.pathsep}{os.defpath}",
             "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
+            "PYTHONPATH": os.environ.get("PYTHONPATH", ""),
         }
         settings = Settings.load(env)
         try:
