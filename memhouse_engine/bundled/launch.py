@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 
 from filelock import FileLock
@@ -73,6 +74,7 @@ class BundledHouse:
                 time.sleep(0.2)
             elif keeper is None and (self.running() or not self.folder.keeper.pid()):
                 keeper = self._spawn_keeper()
+                import_module("clickhouse_connect")  # It is needed next, and the engine is still starting.
             elif keeper and keeper.poll() == 0:  # It was told to stop, as for a restart.
                 keeper = None
             elif (keeper and keeper.poll() is not None) or time.monotonic() > deadline:

@@ -32,6 +32,8 @@ BATCH_BYTES = 64 << 20
 LAST_BATCH_BYTES = 12 << 20
 BATCH_SOURCES = 500
 PARALLEL_BYTES = 32 << 20
+MAX_GROWING_SOURCES = 50
+"""When more are due, they have not just grown: a reader has changed, and they are read whole."""
 HOST_REPORT_SECONDS = 60
 MAX_BACKOFF_SECONDS = 3600
 RETRIED_PROBLEMS = ("busy", "unreadable", "bug")
@@ -317,7 +319,8 @@ class Shipper:
             return Job(found, bookmark, failures, may_wait, full, work.to.kept_since, tally)
 
         loads = ([job(found) for found in load] for load in _loads(due))
-        unread = sum(found.size for found in due if full or found.key not in checkpoints.known)
+        reads_all = full or len(due) > MAX_GROWING_SOURCES
+        unread = sum(found.size for found in due if reads_all or found.key not in checkpoints.known)
         if unread > PARALLEL_BYTES and len(due) > 1 and pool.is_usable():
             return pool.ship_in_workers(self.settings, self.masker, loads)
         return (Load(work.to.house, self.masker, self.exclusions, jobs).ship() for jobs in loads)

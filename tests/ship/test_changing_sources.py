@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import closing
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -10,7 +11,8 @@ from hypothesis import strategies as st
 from memhouse_engine.base.compression import zstd
 from memhouse_engine.editors.kit import capture, transcript
 from memhouse_engine.house import archive, schema
-from memhouse_engine.ingest import intake
+from memhouse_engine.ingest import intake, lineage
+from memhouse_engine.ship.shipper import Shipper
 from tests.fixtures import codex
 from tests.fixtures.claude_code import FIRST, SECOND, append, assistant, build, path, user
 from tests.support.readers import jsonl, write, write_jsonl
@@ -124,6 +126,18 @@ def test_an_append_reads_and_archives_only_its_own_bytes(instance, bytes_read):
     [entry] = archived.manifest.entries
     assert entry.units[-1][1] == len(jsonl([line]))
     assert b"".join(archive.read_entry(instance.house, archived.source, entry)) == file.read_bytes()
+
+
+def test_an_append_looks_at_other_sessions_only_if_it_works_somewhere_new(instance, monkeypatch):
+    file = write_jsonl(path(instance.home), [user("start"), assistant("Started.")])
+    linked = []
+    with closing(Shipper(instance.settings)) as shipper:
+        shipper.sweep()
+        monkeypatch.setattr(lineage, "link", lambda _, families: linked.append(families))
+        for line in (user("more"), user("elsewhere", cwd="/srv/other")):
+            append(file, [line])
+            assert shipper.update([], list(shipper.sources)).sessions == 1
+    assert linked == [{f"claude-code:{FIRST}"}]
 
 
 def test_an_old_session_gets_a_bookmark_only_once_it_has_grown(instance, bytes_read, monkeypatch):

@@ -53,7 +53,8 @@ def conversion(house: House, table: Table) -> Conversion | None:
     if table is schema.SOURCES:
         return Conversion(["manifest"], _Checkouts(house).added_to)
     if folded := FOLDED_COLUMNS.intersection(table.columns):
-        return Conversion(sorted(folded), refolded)
+        not_ascii = "length(text) != lengthUTF8(text)" if table is schema.PARTS else "1"
+        return Conversion(sorted(folded), refolded, not_ascii)
     return None
 
 

@@ -1,7 +1,6 @@
 """Staging tables: copies in today's format, filled and verified beside the tables that they replace."""
 
 from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from memhouse_engine.base.grouping import groups
+from memhouse_engine.base.parallel import both
 from memhouse_engine.errors import HouseError
 from memhouse_engine.house import schema
 from memhouse_engine.house.house import House
@@ -27,6 +27,8 @@ class Conversion(NamedTuple):
 
     columns: Collection[str]
     convert: Callable[[Row], Row]
+    where: str = "1"
+    """Other rows take the defaults, and are copied without leaving the server."""
 
 
 def spare(table: Table) -> Table:
@@ -81,10 +83,15 @@ class TableCopy:
         set_writer(self._house, spare(self._table), "DEFAULT ''")
         columns = ", ".join(self._carried)
         select = f"SELECT {columns} FROM {self._old}{self._final}"
-        if self._conversion:
-            self._convert(self._conversion, select, on_bytes)
+        copy = f"INSERT INTO {self._new} ({columns}) {select}"
+        command = partial(self._house.client.command, settings=_COPY_SETTINGS)
+        if conversion := self._conversion:
+            both(
+                lambda: self._convert(conversion, f"{select} WHERE {conversion.where}", on_bytes),
+                lambda: command(f"{copy} WHERE NOT ({conversion.where})"),
+            )
         else:
-            self._house.client.command(f"INSERT INTO {self._new} ({columns}) {select}", None, _COPY_SETTINGS)
+            command(copy)
         if self._checksum_of(self._new) != self._checksum:
             self.check_unchanged()
             cause = f"The copy of {self._old} differs from it, so the table was left as it is."
@@ -99,15 +106,10 @@ class TableCopy:
         columns = list(dict.fromkeys([*self._carried, *conversion.columns]))
         encoder = msgspec.json.Encoder()
         lines = (encoder.encode(conversion.convert(row)) for row in stored.rows(self._house, Row, select))
-        insert = partial(self._house.client.insert, self._new, columns, repeatable=bool(self._final))
-        with ThreadPoolExecutor(1) as sender:  # One lot is sent while the next is converted.
-            sending = sender.submit(lambda: None)
-            for some in groups(lines, _ROWS_PER_INSERT, size=len, room=INSERT_BYTES):
-                data = b"\n".join(some)
-                sending.result()
-                sending = sender.submit(insert, data, "JSONEachRow")
-                on_bytes(len(data))
-            sending.result()
+        for some in groups(lines, _ROWS_PER_INSERT, size=len, room=INSERT_BYTES):
+            data = b"\n".join(some)
+            self._house.client.insert(self._new, columns, data, "JSONEachRow", repeatable=bool(self._final))
+            on_bytes(len(data))
 
     def _checksum_of(self, name: str) -> tuple[int, int]:
         computed = self._conversion.columns if self._conversion else ()
