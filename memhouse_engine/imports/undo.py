@@ -74,7 +74,11 @@ def _sweep(house: House, batch: Batch, on_progress: OnProgress) -> None:
         deletion.delete(house, table, ["segment"], unused)
     on_progress(len(tables), len(tables) + 1, "removing archived copies")
     units = [unit for some in groups(sorted(sources)) for unit in _unused_units(house, batch, some)]
-    deletion.delete(house, schema.UNITS, ["source", "hash"], units)
+    # The house takes several times as long over pairs, so only a hash that two sources have is named by one.
+    sql = f"SELECT hash FROM {house.table(schema.UNITS)} GROUP BY hash HAVING uniqExact(source) > 1"
+    common = set(house.client.column(str, sql))
+    deletion.delete(house, schema.UNITS, ["hash"], [(hash,) for _, hash in units if hash not in common])
+    deletion.delete(house, schema.UNITS, ["source", "hash"], [unit for unit in units if unit[1] in common])
 
 
 def _unused_segments(house: House, table: Table, batch: Batch) -> list[tuple[int, str]]:
