@@ -41,8 +41,8 @@ def server_xml(port: int, key: str, memory_mb: int) -> str:
             # Two merges at a time. The default of four can take nearly all of that memory after a backlog.
             "background_merges_mutations_concurrency_ratio": 1,
             # A deletion would pause for up to a second after every two data parts.
-            "background_processing_pool_thread_sleep_seconds_if_nothing_to_do": 0.02,
-            "background_processing_pool_task_sleep_seconds_when_no_work_random_part": 0.01,
+            "background_processing_pool_thread_sleep_seconds_if_nothing_to_do": 0.004,
+            "background_processing_pool_task_sleep_seconds_when_no_work_random_part": 0.002,
             # Left alone, each cache may grow past the limit above.
             "mark_cache_size": 64 * MB,
             "columns_cache_size": 0,
