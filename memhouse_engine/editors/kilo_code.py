@@ -15,7 +15,7 @@ class KiloCode(Editor):
     label = "Kilo Code"
     variable = "XDG_DATA_HOME"
     evidence = "recorded"
-    known_tables = opencode_store.KNOWN_TABLES
+    known_tables = (*opencode_store.KNOWN_TABLES, "kilo_board", "kilo_board_message")
     revision = 4
     resume = Command(
         ("kilo", "--session", "{id}"),

@@ -147,12 +147,14 @@ class _Probe:
             conversations = [name for name, table in unknown.items() if unread.is_conversation(name, table)]
             what = "keeps conversations in" if conversations else "has rows in"
             names = ", ".join(conversations or unknown)
+            has_new_text = any(table.has_prose for name, table in unknown.items() if name not in first_seen)
+            is_loss = bool(conversations) or has_new_text
             yield _Finding(
                 path,
                 max(table.version for table in tables.values()),
                 f"{what} tables that are not read: {names}.",
-                _KEEP if conversations else "Its sessions still ship. `memhouse-tui update` may read more.",
-                is_loss=bool(conversations),
+                _KEEP if is_loss else "Its sessions still ship. `memhouse-tui update` may read more.",
+                is_loss=is_loss,
             )
 
     def _unread_files(self, reported: set[str]) -> Iterator[_Finding]:

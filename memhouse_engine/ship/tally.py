@@ -42,8 +42,8 @@ class Reading:
     progress: Progress
     added: bytes
     """The end of what the source has gained since it was last archived."""
-    gave_rows: bool
-    """It added parts or usage to the house."""
+    gave_parts: bool
+    """Usage does not count: a reader may still find that in messages whose words it cannot."""
 
 
 def added_bytes(intake: Intake, now: Archived, before: Archived | None) -> bytes:
@@ -66,7 +66,7 @@ def tallied(reading: Reading, last: Tally | None) -> Tally:
         tally.version = one_line(own.version, 40)
         tally.started = own.started or int(reading.modified * 1000)
         tally.content = {} if own.parent else _content(reading, has_unread_records=unread > 0)
-    if reading.gave_rows or (tally.started and not last):
+    if reading.gave_parts or (tally.started and not last):
         tally.derived_at = reading.modified
         return tally
     last = last or Tally()

@@ -240,9 +240,9 @@ class _Shipment:
         )
 
     def _tally(self, derived: Derived, added: bytes) -> Tally:
-        held = {(row.ref, row.parts, row.responses) for row in self.held}
-        gave_rows = any((row.ref, row.parts, row.responses) not in held for row in derived.rows)
-        reading = Reading(self.found.source.id, self.found.modified, derived.progress, added, gave_rows)
+        held = {row.ref: row.parts for row in self.held}
+        gave_parts = any(row.parts != held.get(row.ref, 0) for row in derived.rows)
+        reading = Reading(self.found.source.id, self.found.modified, derived.progress, added, gave_parts)
         return tallied(reading, self.job.tally)
 
     def _publish(self, derived: Derived, archived: Archived, tally: Tally) -> Outcome:

@@ -13,7 +13,7 @@ from memhouse_engine.editors.families import opencode_store
 from memhouse_engine.editors.kit.edits.arguments import resembles_edit
 from memhouse_engine.ship.shipper import Shipper
 from tests.fixtures import claude_code as claude
-from tests.fixtures import crush, opencode, pi
+from tests.fixtures import codex, crush, openclaw, opencode, pi
 from tests.support.readers import append_jsonl, copy_sample, needs_samples, write, write_jsonl, write_sqlite
 
 EDIT = {"file_path": "/src/shop/cart.py", "old_string": "a", "new_string": "b"}
@@ -113,10 +113,11 @@ def test_a_session_that_grows_and_gives_nothing_fails_everywhere_until_it_is_rea
     assert drift(instance) == []
 
 
-def test_new_sessions_that_give_nothing(instance):
+@pytest.mark.parametrize("field", ["message", "content"])
+def test_new_sessions_that_give_nothing(instance, field):
     session(instance, "2.1.0")
     for _ in range(3):
-        written_later(session(instance, "3.0.0", change=renamed('"message"', '"body"')))
+        written_later(session(instance, "3.0.0", change=renamed(f'"{field}"', '"body"')))
     [problem] = drift(instance)
     assert "3.0.0 keeps writing to its sessions" in problem.reason
 
@@ -129,6 +130,24 @@ def test_codex_sessions_that_were_only_opened_are_not_drift(instance):
         write_jsonl(instance.home / f".codex/sessions/2027/01/01/rollout-2027-01-01-{id}.jsonl", [header])
     report = instance.ship()
     assert (report.sources, report.problems) == (3, [])
+
+
+def test_a_text_block_whose_words_have_moved_is_no_prompt(instance):
+    for number, version in enumerate(("1.0.0", "2.0.0", "2.0.0", "2.0.0")):
+        id = f"00000000-0000-4000-8000-{number:012}"
+        prompt = codex.user("Fix the cart", at=f"10:0{number}:00.000")
+        prompt = renamed('"text"', '"words"')(prompt) if number else prompt
+        lines = [codex.meta(id, cli_version=version), prompt, codex.call("c", "ls")]
+        write_jsonl(codex.path(instance.home, id), lines)
+    [problem] = drift(instance)
+    assert problem.reason.startswith("Codex 2.0.0 has 3 new sessions in which no prompts")
+
+
+def test_an_openclaw_agent_that_has_said_nothing_is_not_drift(instance):
+    database = instance.home / openclaw.AGENT / "agent/openclaw-agent.sqlite"
+    schema = f"{openclaw.SCHEMA} CREATE TABLE schema_meta (role)"
+    write_sqlite(database, schema, schema_meta=[{"role": "agent"}])
+    assert drift(instance) == []
 
 
 def test_housekeeping_and_echoes_are_not_drift(instance):
@@ -190,6 +209,10 @@ def test_a_database_gains_tables(instance):
     [problem] = drift(instance)
     assert not problem.failed
     assert problem.reason == "Crush (version not recorded) has rows in tables that are not read: ledger."
+
+    write_sqlite(database, "CREATE TABLE entries (body)", entries=[{"body": "Why is the total wrong?"}])
+    [problem] = drift(instance)
+    assert problem.failed
 
     write_sqlite(database, "CREATE TABLE items (role, text)", items=[REPLY])
     [problem] = drift(instance)

@@ -214,6 +214,8 @@ class Rollout:
         if state.total_inherited and (item.role == "assistant" or item.type.endswith(("reasoning", "_call"))):
             state.total_inherited = False
         match item.type:
+            case "message" if item.content is None:
+                raise TypeError("no content")
             case "message" if item.role == "user":
                 self.user(item, ts)
             case "message" if item.role != "assistant":

@@ -297,7 +297,7 @@ class Log:
                 add_user_text(session, plain(line.content), line.timestamp)
             elif line.subtype != "compact_boundary":
                 session.notice(plain(line.content), line.timestamp)
-        elif isinstance(line.message, Message):
+        elif isinstance(line.message, Message) and line.message.content is not None:
             self.last = line
             (self.user if line.type == "user" else self.assistant)(session, line, line.message)
         else:

@@ -27,6 +27,10 @@ class Hermes(Editor):
     label = "Hermes Agent"
     variable = "HERMES_HOME"
     evidence = "recorded"
+    known_tables = (
+        *("sessions", "messages", "session_model_usage", "schema_version", "state_meta", "compression_locks"),
+        *("async_delegations", "delivery_obligations", "gateway_routing", "telegram_*"),
+    )
     revision = 2
     resume = Command(("hermes", "--resume", "{id}"), needs="unarchived state")
 

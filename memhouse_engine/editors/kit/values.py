@@ -105,5 +105,8 @@ def plain(value: Any) -> str:
 
 
 def placeholder(what: object) -> str:
-    """Stands in for an image or other payload, which stays in the archive."""
-    return f"[{what or 'attachment'}]"
+    """Stands in for an image or other payload, which stays in the archive.
+
+    A text block whose words were not found gets none, which would hide that its format has changed.
+    """
+    return "" if what in ("text", "output text") else f"[{what or 'attachment'}]"

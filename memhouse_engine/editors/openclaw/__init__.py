@@ -25,6 +25,7 @@ class OpenClaw(Editor):
     label = "OpenClaw"
     variable = "OPENCLAW_STATE_DIR"
     evidence = "recorded"
+    known_tables = database.KNOWN_TABLES
     revision = 2
     resume = NoCommand("Run `openclaw resume` and pick the session.")
 

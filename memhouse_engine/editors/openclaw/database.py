@@ -17,6 +17,16 @@ from memhouse_engine.editors.kit.values import loads, plain
 
 ABOUT = "about.json"
 COLD = "session_transcript_cold_archives"
+KNOWN_TABLES = (
+    *("transcript_events", "transcript_rewrite_watermarks", "session_nodes", "session_windows", COLD),
+    # The rest hold logins, routing, queues, indexes and copies of what is read.
+    *("schema_meta", "auth_profile_*", "memory_*", "board_*", "cache_entries", "standing_intents"),
+    *("*_outcomes", "*_outbox", "acp_parent_stream_events", "trajectory_runtime_events"),
+    *("conversations", "conversation_deliveries", "session_conversations", "session_key_contract"),
+    *("session_members", "session_participants", "session_goal_operations", "session_progress_cards"),
+    *("session_*input*", "session_*_pending", "session_suggestions", "session_transcript_archives"),
+    *("session_transcript_active_events", "session_transcript_index_state", "transcript_event_identities"),
+)
 
 
 class About(msgspec.Struct):
