@@ -77,7 +77,7 @@ class JoinedHouse(House):
         return self._link.read(ask, wait)
 
     def notices(self) -> list[str]:
-        if failure := self.team_failure:
+        if failure := self._link.known_teammates.failure:
             return [*self._home.notices(), f"Teammates' sessions are left out. {failure}"]
         return self._home.notices() + [str(self.team.why_left_out(name)) for name in self.team.other_formats]
 
@@ -91,7 +91,8 @@ class _RoutingClient(Client):
 
     def rows(self, kind: type[T], sql: str, params: Params = None, settings: Params = None) -> list[T]:
         if _TEAM_DATABASE not in sql:
-            return super().rows(kind, sql, params, settings)
+            with self._team_link.own_request():
+                return super().rows(kind, sql, params, settings)
         team = self._team_link.house
         statement = sql.replace(_TEAM_DATABASE, schema.checked(team.database, "database"))
         return self._team_link.request(lambda: team.client.rows(kind, statement, params, settings))

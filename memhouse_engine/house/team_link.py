@@ -2,10 +2,11 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from memhouse_engine.base.parallel import on_daemon_thread
@@ -14,13 +15,14 @@ from memhouse_engine.house.house import House, Wait
 
 T = TypeVar("T")
 
-TEAM_SECONDS = 2
-"""How long a brief read waits for the team's house to say who shares, and then again for their rows."""
+TEAM_WAIT_MS = 500
+"""How long a brief read waits for the team's house to show that it is there. A query gets twice as long."""
 SLOW_FILE = "team-slow"
 """In the home. Its time of change is when the team's house last ran out of time."""
 SLOW_MEMORY_SECONDS = 60
-RECHECK_SECONDS = 0.3
-"""The wait for a house that was slow a moment ago."""
+SLOW_SHARE = 0.4
+"""How much of each wait is left to a house that was slow a moment ago."""
+POLL_SECONDS = 0.02
 
 
 class TeamAway(HouseUnreachable):
@@ -32,30 +34,11 @@ class Teammates(NamedTuple):
     failure: MemhouseError | None = None
 
 
+@dataclass
 class _Read:
-    """The time that one read may still wait, and the teammates that it sees."""
-
-    def __init__(self, wait: Wait, seconds: float) -> None:
-        self.wait = wait
-        self.teammates = Teammates([]) if wait == "never" else None
-        self._seconds = seconds
-        self._counted_until = 0.0
-        self._lock = threading.Lock()
-
-    def forget_teammates(self) -> None:
-        """Have them looked up again, as after a revoke. A read that has left them out stays so."""
-        if self.teammates and self.teammates.names:
-            self.teammates = None
-
-    def wait_for(self, answer: Future[Any]) -> bool:
-        """Waits that overlap count once."""
-        started = time.monotonic()
-        wait([answer], max(self._seconds, 0))
-        with self._lock:
-            now = time.monotonic()
-            self._seconds -= now - max(started, self._counted_until)
-            self._counted_until = now
-        return answer.done()
+    wait: Wait
+    teammates: Teammates | None
+    """Those that it sees, once it has asked."""
 
 
 _current_read: ContextVar[_Read | None] = ContextVar("read", default=None)
@@ -66,25 +49,34 @@ class TeamLink:
 
     def __init__(self, house: House) -> None:
         self.house = house
-        self._seconds = house.settings.number("TEAM_SECONDS", TEAM_SECONDS)
+        self._seconds = house.settings.number("TEAM_WAIT_MS", TEAM_WAIT_MS) / 1000
         self._slow_file = house.settings.home / SLOW_FILE
         self._lock = threading.Lock()
-        self._check = on_daemon_thread(house.check)
-        self._latest: Teammates | None = None
+        self._progressed_at = 0.0
+        self._own_requests: set[object] = set()
         self._requests: set[Future[Any]] = set()
+        self._latest: Teammates | None = None
+        self._check = on_daemon_thread(self._run_check)
 
     @property
     def is_busy(self) -> bool:
         return bool(self._requests) or not self._check.done()
 
+    @property
+    def known_teammates(self) -> Teammates:
+        """Those that the current or the last read found. It never waits."""
+        read = _current_read.get()
+        return (read.teammates if read else None) or self._latest or Teammates([])
+
     def start_check(self) -> None:
         """Begin to ask again who shares with the member. Only `teammates` waits for the answer."""
         with self._lock:
             if self._check.done():
-                self._check = on_daemon_thread(self.house.check)
+                self._check = on_daemon_thread(self._run_check)
                 self._latest = None
-                if read := _current_read.get():
-                    read.forget_teammates()
+                # They are looked up again, as after a revoke. A read that has left them out stays so.
+                if (read := _current_read.get()) and read.teammates and read.teammates.names:
+                    read.teammates = None
 
     def teammates(self) -> Teammates:
         if not (read := _current_read.get()):
@@ -96,7 +88,7 @@ class TeamLink:
         """Run a read, and again without teammates if their house fails it. The outermost read decides."""
         if _current_read.get():
             return ask()
-        read = _Read(wait, self.house.client.timeout if wait == "long" else self._seconds)
+        read = _Read(wait, Teammates([]) if wait == "never" else None)
         token = _current_read.set(read)
         try:
             return ask()
@@ -113,24 +105,44 @@ class TeamLink:
         answer = on_daemon_thread(send)
         self._requests.add(answer)
         answer.add_done_callback(self._requests.discard)
-        if not read.wait_for(answer):
-            raise self._too_slow()
+        self._wait_for(answer, read.wait, 2 * self._seconds)
         try:
             return answer.result()
         except (HouseUnreachable, LoginRefused) as error:
             raise TeamAway(error.cause, error.remedy) from error
 
-    def _checked(self, patience: Wait) -> Teammates:
-        check = self._check
+    @contextmanager
+    def own_request(self) -> Iterator[None]:
+        """While the member's own house is at work, waiting for the team's holds up nothing."""
+        self._own_requests.add(request := object())
+        try:
+            yield
+        finally:
+            self._own_requests.discard(request)
+
+    def _run_check(self) -> None:
+        """Each step has its own time, so that a house which is only far away does not count as slow."""
+        for step in (self.house.client.locate, self.house.client.server_settings, self.house.check):
+            step()
+            self._progressed_at = time.monotonic()
+
+    def _wait_for(self, answer: Future[Any], patience: Wait, seconds: float) -> None:
         if patience == "long":
             seconds = self.house.client.timeout
-        elif latest := self._latest:
-            return latest
-        else:
-            seconds = min(RECHECK_SECONDS, self._seconds) if self._was_slow() else self._seconds
-        try:
-            if not wait([check], seconds).done:
+        elif self._was_slow():
+            seconds *= SLOW_SHARE
+        since = time.monotonic()
+        while not wait([answer], POLL_SECONDS).done:
+            since = time.monotonic() if self._own_requests else max(since, self._progressed_at)
+            if time.monotonic() - since > seconds:
                 raise self._too_slow()
+
+    def _checked(self, patience: Wait) -> Teammates:
+        check = self._check
+        if patience != "long" and (latest := self._latest):
+            return latest
+        try:
+            self._wait_for(check, patience, self._seconds)
             check.result()
             found = Teammates(self.house.owners[1:])
         except MemhouseError as error:

@@ -16,12 +16,14 @@ from memhouse_engine.house.house import House
 from memhouse_engine.house.marks import MarkRow, mark_rows
 from memhouse_engine.house.plan import Share
 from memhouse_engine.house.scope import Scope
+from memhouse_engine.house.team_link import TeamLink
 from memhouse_engine.ingest import blocks
 from memhouse_engine.query.listing import find
 from memhouse_engine.query.request import Request
 from memhouse_engine.query.sessions.catalog import CachedHouse
 from memhouse_engine.sync import background
 from memhouse_engine.upkeep import joining
+from tests.agents.test_mcp import agent
 from tests.fixtures.claude_code import path, user
 from tests.support.app import using
 from tests.support.editing import Script
@@ -49,7 +51,7 @@ def team(tmp_path_factory, _away_from_the_real_home):
 def joined(team):
     """Bob. At home his tables are named for his account, `ada`, which is also his teammate's name."""
     bob = team.instance("bob")
-    bob.env["MEMHOUSE_TEAM_SECONDS"] = "600"
+    bob.env["MEMHOUSE_TEAM_WAIT_MS"] = "600000"
     for project in ("shop", "bank", "diary"):
         write_session(bob.home, project, f"/work/{project}")
     file = team.invite("bob")
@@ -101,6 +103,20 @@ def test_own_sessions_and_teammates_are_read_in_one_list(joined):
     assert "adas0000" not in str(bob.select("ref", "sessions")), "a teammate's session is never copied"
 
 
+async def test_an_agent_reads_both_houses(joined):
+    async with agent(joined) as ask:
+        found = await ask("search", query="ledger")
+        assert "owner=ada" in found and 'ref="claude-code:diary"' in found
+        assert "owner=ada" not in await ask("search", query="ledger", scope="mine")
+        assert "Add tax" in await ask("recall", question="adding the tax")
+        assert "Add tax" in await ask("read", ref="ada@adas0000")
+        assert "money.py" in await ask("changes", ref="ada@adas0000")
+        assert "money.py" in await ask("handoff", ref="ada@adas0000")
+        assert "ada" in await ask("stats", by="user")
+        assert "adas0000" in await ask("sql", query="SELECT ref FROM sessions", shared=True)
+        assert "diary" in await ask("sql", query="SELECT ref FROM sessions")
+
+
 async def test_the_app_reads_and_shares_through_the_teams_house(joined):
     async with using(joined, "Search") as app:
         await app.type("user:ada")
@@ -127,7 +143,7 @@ def test_with_the_teams_house_away_own_sessions_come_with_a_notice(joined):
 
 
 def test_a_slow_house_does_not_hold_up_own_sessions(joined, monkeypatch):
-    house = with_teammates(open_house(joined.settings.overridden(TEAM_SECONDS="0")))
+    house = with_teammates(open_house(joined.settings.overridden(TEAM_WAIT_MS="0")))
     cached = CachedHouse(house)
     assert house.read(lambda: house.owners, "long") == ["bob", "ada"]
     answers = threading.Event()
@@ -147,6 +163,12 @@ def test_a_slow_house_does_not_hold_up_own_sessions(joined, monkeypatch):
 
     assert owners(cached.own_first(lambda some: find(some, Request("ledger")), show)) == {"ada", "bob"}
     assert shown[0] == {"bob"}
+
+
+def test_a_read_of_own_sessions_never_waits_for_the_teams_house(joined, monkeypatch):
+    monkeypatch.setattr(TeamLink, "_wait_for", lambda *_: pytest.fail("It waited."))
+    for command in ("show diary", "changes diary", "handoff diary", "brief", "search ledger --scope mine"):
+        ok(joined.cli(*command.split()))
 
 
 def test_only_what_is_chosen_is_sent_and_the_rest_is_withdrawn(team, joined):

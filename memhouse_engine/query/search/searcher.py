@@ -259,7 +259,7 @@ class _Search:
             outside_scope=top.totals.outside_scope if self.request.scope == "repo" else 0,
             outside_is_exact=self._reads_all_text,
             hints=list(self.query.hints),
-            notices=cached.all_notices(),
+            notices=cached.all_notices(self.owners),
         )
 
 

@@ -161,11 +161,18 @@ class CachedHouse:
         typed = refs.TypedRef.parse(text.encode(errors="replace").decode())
         named = loader.may_be_named(typed.ref)
 
+        def of(owners: Iterable[str]) -> Catalog:
+            asked = (owner for owner in owners if typed.owner in ("", owner))
+            return self.catalog_where([(o, loader.with_relatives(self.house, o, named)) for o in asked])
+
         def load() -> Catalog:
+            member = self.house.member
+            own = of([member])
+            if refs.named(text, own.sessions.values(), member):
+                return own  # A teammate's would not count, so the team's house is not waited for.
             if self._is_teammate(typed.owner) and (failure := self.house.team_failure):
                 raise MemhouseError(failure.cause, failure.remedy)
-            owners = [owner for owner in self.owners() if typed.owner in ("", owner)]
-            return self.catalog_where([(o, loader.with_relatives(self.house, o, named)) for o in owners])
+            return of(self.owners())
 
         return self.read(load, naming=typed.owner)
 
@@ -178,9 +185,11 @@ class CachedHouse:
     ) -> Catalog:
         """Load the families of some top-level sessions, as part of a `read`."""
         by_owner = refs_by_owner(heads)
+        own = [self.house.member]
+        owners = self.owners() if by_owner.keys() - own else own
         conditions = [
             (owner, loader.in_families(self.house, owner, some))
-            for owner in self.owners()
+            for owner in owners
             for some in groups(by_owner[owner], HEADS_PER_QUERY)
         ]
         return self.catalog_where(conditions, marks, short_refs=short_refs)
@@ -228,11 +237,11 @@ class CachedHouse:
         """Say, in a sentence each, why a read may be missing something."""
         return self.house.notices() + [teammates.notice(owner) for owner in self._failing()]
 
-    def all_notices(self) -> list[str]:
-        """Add to `notices` the teammates' rows that are left out, which takes a query."""
+    def all_notices(self, owners: list[str]) -> list[str]:
+        """Add to `notices` the rows of these owners that are left out, which takes a query."""
         return self.notices() + [
             f"Left out as malformed: {plural(count, 'session')} of {owner}'s."
-            for owner, count in loader.malformed(self.house, self.owners()[1:]).items()
+            for owner, count in loader.malformed(self.house, owners[1:]).items()
         ]
 
     def read(self, ask: Callable[[], T], *, naming: str = "") -> T:
@@ -297,7 +306,7 @@ class CachedHouse:
 
     def _failing(self) -> list[str]:
         since = time.monotonic() - RETRY_SECONDS
-        return [owner for owner in self.house.owners if self._failed.get(owner, since) > since]
+        return [name for name, at in list(self._failed.items()) if at > since and name in self.house.owners]
 
 
 def refs_by_owner(keys: Iterable[Key]) -> dict[str, list[str]]:
