@@ -7,7 +7,7 @@ PYTHON ?= $(shell for python in $(PYTHONS); do $$python $(IS_SUPPORTED) 2>/dev/n
 WORKERS ?= $(shell $(BIN)/python -c 'import os; print(os.cpu_count() + 1)')
 # In the order of their folders, so that a worker builds a package's fixtures once.
 PYTEST = $(BIN)/pytest -q -rfEs -n $(WORKERS) --dist loadfile --no-loadscope-reorder
-INSTALL ?= $(BIN)/python -m pip install
+INSTALL = $(BIN)/python -m pip install
 
 .PHONY: run demo test test-server test-oldest quick lint check-wheels screenshots bench bench-recall
 

@@ -89,8 +89,3 @@ def by_session(member: str, rows: Iterable[MarkRow]) -> dict[tuple[str, str], Ma
             case "message":
                 marks.message_notes[msgspec.json.decode(row.name, type=Anchor)] = row.value
     return found
-
-
-def version_sql(house: House) -> str:
-    """Make a scalar subquery whose value changes whenever a mark is written or erased."""
-    return f"(SELECT sum(written) FROM {house.table(MARKS)})"

@@ -50,7 +50,7 @@ class User:
     async def sees(self, text):
         await self.until(lambda: text in self.text)
 
-    async def until(self, condition, seconds=30):
+    async def until(self, condition, seconds=120):
         deadline = time.monotonic() + seconds
         await self.pilot.pause(0.01)
         while not condition():

@@ -17,7 +17,7 @@ def everything(instance):
     live = {segment: end for row in session_rows(house, "1", {}) for segment, end in live_ends(row).items()}
 
     def rows(table):
-        columns = "* EXCEPT written" if table.role == "derived" else "*"
+        columns = "* EXCEPT (base, written)" if table.role == "derived" else "*"
         where = live_rows(live) if table.role == "derived" else "1"
         sql = f"SELECT {columns} FROM {house.table(table)} FINAL WHERE {where} ORDER BY ALL"
         return house.client.raw(sql, "TSV")

@@ -156,7 +156,8 @@ class _Conversation:
 
     def checkpoint(self, content: str, step: Tree, ts: object) -> None:
         """The first one follows the first turn of any conversation, and is there only to name it."""
-        facts, objective = self.session.facts, re.search(r"# USER Objective:\n(.+)", content)
+        facts = self.session.facts
+        objective = re.search(r"# USER Objective:\n(.+)", content)
         facts.title = facts.title or first(step, "30.4") or (objective[1] if objective else "")
         if not content.startswith("{{ CHECKPOINT 0 }}"):
             self.session.summary(content, ts)

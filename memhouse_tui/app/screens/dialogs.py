@@ -41,7 +41,8 @@ class Dialog(ModalScreen[T | None]):
 
     def __init__(self, heading: str) -> None:
         super().__init__()
-        self.heading, self.jobs = heading, Jobs(self)
+        self.heading = heading
+        self.jobs = Jobs(self)
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as box:

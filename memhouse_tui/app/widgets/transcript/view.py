@@ -270,7 +270,8 @@ class Transcript(Widget):
     def _fetch(self, pages: Pages, want: PageRequest | None) -> None:
         if not want or self._asked == (pages, want):
             return
-        self._asked, connection = (pages, want), shell(self).connection
+        self._asked = (pages, want)
+        connection = shell(self).connection
 
         def work() -> Fetched:
             import_module(f"{__package__}.markdown")  # Slow to import, so not on the event loop.
