@@ -1,6 +1,7 @@
-"""The instance's home and the working folder. A command asks for these before it loads anything else."""
+"""The instance's home, its folders and the working folder. Every command imports this first."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -31,3 +32,12 @@ def has_working_folder() -> bool:
     except FileNotFoundError:
         return False
     return True
+
+
+def file_name(ref: str) -> str:
+    return re.sub(r"[^\w.-]", "-", ref)[:120]
+
+
+def staging_folder(home: Path, ref: str) -> Path:
+    """Where `resume` writes a session's original files."""
+    return home / "restore" / file_name(ref)

@@ -9,8 +9,8 @@ import msgspec
 from xxhash import xxh3_64_hexdigest
 
 from memhouse_engine.base.files import write_private
+from memhouse_engine.base.home import staging_folder
 from memhouse_engine.base.quoting import PREFACE, value
-from memhouse_engine.base.staging import staging_folder
 from memhouse_engine.base.text import one_line
 from memhouse_engine.continuity.budget import BYTES_PER_TOKEN, MAX_INJECTED_BYTES, byte_limit, size
 from memhouse_engine.continuity.clones import folders_for, holds, is_another_repository, is_folder, is_in_git

@@ -13,8 +13,7 @@ from typing import Literal
 import msgspec
 
 from memhouse_engine.base.files import real_path
-from memhouse_engine.base.home import working_folder
-from memhouse_engine.base.staging import staging_folder
+from memhouse_engine.base.home import staging_folder, working_folder
 from memhouse_engine.continuity.clones import is_another_repository, is_folder, suggested_folders
 from memhouse_engine.continuity.launch import Launch, is_printable
 from memhouse_engine.continuity.newer_copy import NewerCopy, ShippedCopies

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from memhouse_engine.base import past_queries
 from memhouse_engine.base.files import write_private
-from memhouse_engine.base.staging import staging_folder
+from memhouse_engine.base.home import staging_folder
 from memhouse_engine.ingest.derive import SHORT_ID
 from memhouse_engine.ingest.intake import Masking
 from memhouse_engine.ingest.quotations import ForgottenSessions, QuotationMasker

@@ -37,8 +37,8 @@ from memhouse_engine.ship.roots import (
 from memhouse_engine.ship.state import DaemonInfo, ShipState
 from memhouse_engine.ship.stores import Found, best_copies, scan
 from memhouse_engine.status.damage import find_damage
-from memhouse_engine.sync import standing
-from memhouse_engine.sync.standing import PeerStatus
+from memhouse_engine.sync import lag
+from memhouse_engine.sync.lag import PeerStatus
 
 CHECK_SECONDS = 60
 OVERDUE_SECONDS = 3600
@@ -99,7 +99,7 @@ def status(settings: Settings, now: Callable[[], float] = time.time) -> Status:
         app_is_shipping=bool(app_shipper_role(settings.home).pid()),
         uninstalled=autostart.is_uninstalled(settings.home),
         shipper=ShipState.load(settings.home),
-        peers=standing.last_statuses(settings.home),
+        peers=lag.last_statuses(settings.home),
     )
     result.problems = result.shipper.problems
     if note := DaemonInfo.running(settings.home):
@@ -143,7 +143,7 @@ def _check_house(settings: Settings, result: Status) -> None:
     if found := find_damage(house):
         raise Damaged(str(found), REPAIR)
     result.sessions, result.masked = holdings(house)
-    result.peers = standing.statuses(house)
+    result.peers = lag.statuses(house)
     quota.check_room(house)
     waiting = _waiting_sources(house)
     result.behind = len(waiting)

@@ -16,7 +16,6 @@ from memhouse_engine.ingest.blocks import FORGOTTEN, REDACTED
 from memhouse_engine.ingest.mask import Masker
 from memhouse_engine.secrets.known import KnownSecrets
 from memhouse_engine.sync import validation
-from memhouse_engine.sync.departures import prefix_of
 from memhouse_engine.sync.inventory import Inventory
 from memhouse_engine.sync.late_secrets import newly_masked
 from memhouse_engine.sync.merge import histories
@@ -24,6 +23,7 @@ from memhouse_engine.sync.merge.bookmarks import Bookmarks
 from memhouse_engine.sync.merge.derivation import Copy, Derivation
 from memhouse_engine.sync.merge.merger import Merge
 from memhouse_engine.sync.merge.source import InMemory
+from memhouse_engine.sync.outgoing import prefix_of
 from memhouse_engine.sync.peer import ABSENT, History, Item, Key, PackedUnit, Receipt, UnitName, Version, Want
 from memhouse_engine.sync.validation import Invalid, require
 

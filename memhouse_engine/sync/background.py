@@ -8,7 +8,7 @@ from memhouse_engine.base.processes import die_with_parent
 from memhouse_engine.connect.connection import open_house
 from memhouse_engine.errors import MemhouseError
 from memhouse_engine.settings import Settings
-from memhouse_engine.sync import machines, registry, standing, team
+from memhouse_engine.sync import lag, machines, registry, team
 from memhouse_engine.sync.machines import MAX_RETRY_SECONDS, STATEMENT_SECONDS, Synced
 from memhouse_engine.sync.registry import KnownPeer
 
@@ -29,7 +29,7 @@ def run(settings: Settings, now: float) -> list[Synced]:
     results = machines.sync_each([p for p in due if not team.may_be_left_asleep(house, p, now)], sync)
     for peer in registry.known_peers(settings.home):
         if peer.error or not peer.address:
-            count = standing.sessions_in(standing.inventory(house, peer).unsent())
+            count = lag.sessions_in(lag.inventory(house, peer).unsent())
             with registry.updated(settings.home, peer) as current:
                 current.to_send = count
     return results

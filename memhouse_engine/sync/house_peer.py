@@ -13,10 +13,10 @@ from memhouse_engine.ship.blocks import Blocks
 from memhouse_engine.ship.checkpoints import Checkpoints
 from memhouse_engine.sync import withdrawal
 from memhouse_engine.sync.arrivals import IncomingCopies
-from memhouse_engine.sync.departures import OutgoingCopies
 from memhouse_engine.sync.inventory import Inventory, bucket_digests
 from memhouse_engine.sync.ledger import PeerLedger
 from memhouse_engine.sync.merge.bookmarks import Bookmarks
+from memhouse_engine.sync.outgoing import OutgoingCopies
 from memhouse_engine.sync.peer import (
     ABSENT,
     History,

@@ -16,7 +16,7 @@ from memhouse_engine.house.scope import Scope
 from memhouse_engine.ingest import lineage
 from memhouse_engine.settings import Settings
 from memhouse_engine.ship.shipper import ship
-from memhouse_engine.sync import registry, standing
+from memhouse_engine.sync import lag, registry
 from memhouse_engine.sync.exchange import Exchange, Preview
 from memhouse_engine.sync.house_peer import HousePeer, OwnHouse
 from memhouse_engine.sync.merge.source import OnProgress
@@ -168,7 +168,7 @@ def note_success(local: HousePeer, peer: KnownPeer) -> None:
         current.synced_at = time.time()
         if local.received.changes:
             current.received_at = current.synced_at
-        current.to_send = standing.sessions_in(local.inventory.unsent())
+        current.to_send = lag.sessions_in(local.inventory.unsent())
         current.failures = 0
         current.retry_at = 0
         current.error = ""

@@ -7,7 +7,7 @@ from memhouse_engine.connect.connection import open_house
 from memhouse_engine.errors import MemhouseError
 from memhouse_engine.house.house import House
 from memhouse_engine.settings import Settings
-from memhouse_engine.sync import machines, registry, standing
+from memhouse_engine.sync import lag, machines, registry
 from memhouse_engine.sync.machines import Synced
 from memhouse_engine.sync.merge.source import OnProgress
 from memhouse_engine.sync.registry import KnownPeer, Policy
@@ -27,7 +27,7 @@ def choose(home: House, policy: Policy, *, may_sleep: bool) -> None:
     peer.may_sleep = may_sleep
     peer.retry_at = 0
     # The choice applies to all that this machine has shipped, however it reached the team's house.
-    inventory = standing.inventory(home, peer)
+    inventory = lag.inventory(home, peer)
     own = (key for key in inventory.items if key.kind == "copy" and key.name == home.settings.host)
     inventory.ledger.sent.update(own)
     inventory.ledger.save(peer.ledger_file(home.settings.home))
@@ -53,7 +53,7 @@ def catch_up(settings: Settings) -> Synced | None:
 def has_news(home: House, peer: KnownPeer) -> bool:
     if peer.error:
         return True
-    inventory = standing.inventory(home, peer)
+    inventory = lag.inventory(home, peer)
     return bool(inventory.unsent() or inventory.withdrawable())
 
 

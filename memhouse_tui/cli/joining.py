@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 
     from memhouse_engine.house.house import House
     from memhouse_engine.settings import Settings
-    from memhouse_engine.sync.choice import Repository
     from memhouse_engine.sync.machines import Synced
     from memhouse_engine.sync.registry import Policy
+    from memhouse_engine.sync.send_scope import Repository
     from memhouse_engine.teams.invites import Login
 
 Save = Callable[["Settings"], "Settings"]
@@ -107,19 +107,19 @@ class Joining:
             raise SystemExit(1)
 
     def _policy(self, home: "House", current: "Policy | None") -> "Policy":
-        from memhouse_engine.sync import choice
+        from memhouse_engine.sync import send_scope
         from memhouse_engine.sync.registry import Policy
         from memhouse_engine.teams.preview import unmatched_terms
 
         if self.only:
-            policy = choice.of_scope(home, self.only)
+            policy = send_scope.of_scope(home, self.only)
         elif self.everything or self.pull:
             policy = Policy(pull=self.pull)
         elif self.yes or not sys.stdin.isatty():
             policy = current or Policy()
         else:
             return _ask(home, current)
-        note("\n".join(_listing(choice.repositories(home, policy), "to send")))
+        note("\n".join(_listing(send_scope.repositories(home, policy), "to send")))
         if policy.scope and (unmatched := unmatched_terms(home, policy.scope)):
             note(f"Note: no session has {one_line(', '.join(unmatched), 1000)}. Check the spelling.")
         return policy
@@ -130,11 +130,11 @@ def _has_failed(synced: "Synced") -> bool:
 
 
 def _ask(home: "House", current: "Policy | None") -> "Policy":
-    from memhouse_engine.sync import choice
+    from memhouse_engine.sync import send_scope
     from memhouse_engine.sync.registry import Policy
 
-    repositories = choice.repositories(home, current or Policy(pull=True))
-    note("\n".join([*_listing(repositories, "sent" if current else ""), "", *choice.EXPLANATION]))
+    repositories = send_scope.repositories(home, current or Policy(pull=True))
+    note("\n".join([*_listing(repositories, "sent" if current else ""), "", *send_scope.EXPLANATION]))
 
     def read(text: str) -> Policy:
         word = text.strip().lower()
@@ -143,7 +143,7 @@ def _ask(home: "House", current: "Policy | None") -> "Policy":
         if word in ("all", "none"):
             return Policy(pull=word == "none")
         numbers = _numbers(word, len(repositories))
-        return choice.of_repositories(home, [repositories[number - 1] for number in numbers])
+        return send_scope.of_repositories(home, [repositories[number - 1] for number in numbers])
 
     question = "Send which? Numbers such as 1,3-5, or all, or none"
     policy: Policy = click.prompt(question, "keep" if current else None, value_proc=read, err=True)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from memhouse_engine.settings import Settings
     from memhouse_engine.ship.shipper import Report
     from memhouse_engine.status import Discovery, Status
-    from memhouse_engine.sync.standing import PeerStatus
+    from memhouse_engine.sync.lag import PeerStatus
 
 SHOWN_PROBLEMS = 12
 COLOURS = {"failed": "red", "skipped": "yellow", "note": None}

@@ -14,9 +14,9 @@ from memhouse_tui.cli.progress import progress_bar
 if TYPE_CHECKING:
     from memhouse_engine.house.house import House
     from memhouse_engine.sync.exchange import Preview
+    from memhouse_engine.sync.lag import PeerStatus
     from memhouse_engine.sync.machines import Synced
     from memhouse_engine.sync.registry import KnownPeer, Policy
-    from memhouse_engine.sync.standing import PeerStatus
 
 SHOWN_PROJECTS = 12
 SHOWN_PROBLEMS = 12
@@ -59,7 +59,7 @@ def sync(
     """
     from memhouse_engine.errors import MemhouseError
     from memhouse_engine.service import autostart
-    from memhouse_engine.sync import machines, server, ssh, standing
+    from memhouse_engine.sync import lag, machines, server, ssh
 
     if serve:
         return server.serve_standard_streams(settings())
@@ -83,15 +83,15 @@ def sync(
     autostart.before_read(house.settings)
     sent = sum(each.sent for each in results)
     received = sum(each.received for each in results)
-    answer(SyncReport(sent, received, results, standing.statuses(house)), _lines(results))
+    answer(SyncReport(sent, received, results, lag.statuses(house)), _lines(results))
     if any(each.error or each.problems for each in results):
         raise SystemExit(1)
     return None
 
 
 def _policy(house: "House", only: tuple[str, ...], pull: bool, everything: bool) -> "Policy | None":
-    from memhouse_engine.sync.choice import of_scope
     from memhouse_engine.sync.registry import Policy
+    from memhouse_engine.sync.send_scope import of_scope
 
     if only:
         return of_scope(house, only)
@@ -155,7 +155,7 @@ def _lines(results: list["Synced"]) -> Iterator[str]:
 
 
 def _remove(host: str | None) -> None:
-    from memhouse_engine.sync import machines, standing
+    from memhouse_engine.sync import lag, machines
 
     instance = settings()
     peer = machines.remove(instance, host)
@@ -165,4 +165,4 @@ def _remove(host: str | None) -> None:
         lines = [
             f"Removed {name}. It is the one that calls: to end that, run `memhouse-tui sync --remove` there."
         ]
-    answer({"removed": peer.name, "peers": standing.last_statuses(instance.home)}, lines)
+    answer({"removed": peer.name, "peers": lag.last_statuses(instance.home)}, lines)

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from memhouse_engine.base.files import private_folder
-from memhouse_engine.base.staging import file_name
+from memhouse_engine.base.home import file_name
 from memhouse_engine.base.text import one_line, without_escapes
 from memhouse_engine.errors import MemhouseError, UsageError
 from memhouse_engine.house import archive

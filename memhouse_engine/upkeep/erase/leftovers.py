@@ -10,7 +10,7 @@ from memhouse_engine.house import deletion, schema
 from memhouse_engine.house.client import Client
 from memhouse_engine.house.house import House
 from memhouse_engine.house.rows import SessionRow
-from memhouse_engine.sync import standing, team
+from memhouse_engine.sync import lag, team
 from memhouse_engine.teams.administrators import erase_hidden_rows
 from memhouse_engine.upkeep.backup_file import transit_folder
 
@@ -31,7 +31,7 @@ def outside_the_house(house: House, copies: list[SessionRow]) -> list[str]:
 def on_peers(house: House) -> tuple[list[str], list[str]]:
     """Send the erasures to the team's house. Name the peers that lack them, and list what is left."""
     team.catch_up(house.settings)
-    names = standing.awaiting_erasures(house)
+    names = lag.awaiting_erasures(house)
     left = [f"{name}, until it has synced: run `memhouse-tui sync`" for name in names]
     if house.settings.team:
         left.append(

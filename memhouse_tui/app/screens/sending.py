@@ -10,9 +10,9 @@ from textual.widgets.option_list import Option
 
 from memhouse_engine.base.text import plural
 from memhouse_engine.house.house import House
-from memhouse_engine.sync import choice
-from memhouse_engine.sync.choice import Repository
+from memhouse_engine.sync import send_scope
 from memhouse_engine.sync.registry import Policy
+from memhouse_engine.sync.send_scope import Repository
 from memhouse_tui.app.keys import bind
 from memhouse_tui.app.screens.dialogs import Dialog
 from memhouse_tui.app.theme import line, safe
@@ -39,7 +39,7 @@ class SendingDialog(Dialog[Policy]):
         self._at_first = set(self._chosen)
 
     def body(self) -> ComposeResult:
-        yield Static(safe(" ".join(choice.EXPLANATION)))
+        yield Static(safe(" ".join(send_scope.EXPLANATION)))
         yield OptionList(*(Option(self._label(row)) for row in range(len(self._repositories) + 1)))
 
     def _label(self, row: int) -> Content:
@@ -69,7 +69,7 @@ class SendingDialog(Dialog[Policy]):
             self.dismiss(Policy())
         else:
             wanted = [self._repositories[row - 1] for row in sorted(self._chosen)]
-            self.jobs.run("pin", lambda: choice.of_repositories(self._home, wanted), self._close_with)
+            self.jobs.run("pin", lambda: send_scope.of_repositories(self._home, wanted), self._close_with)
 
     def _close_with(self, policy: Policy) -> None:
         self.dismiss(policy)

@@ -15,7 +15,7 @@ from memhouse_engine.connect import credentials
 from memhouse_engine.errors import MemhouseError, UsageError
 from memhouse_engine.house.client import check_url
 from memhouse_engine.settings import Settings
-from memhouse_engine.sync import choice
+from memhouse_engine.sync import send_scope
 from memhouse_engine.sync.registry import Policy
 from memhouse_engine.teams import administrators, invites, setup
 from memhouse_engine.teams.invites import Login
@@ -115,7 +115,7 @@ class _Steps:
             home = joining.open_home(settings, move.login)
             current = joining.current_choice(settings, move.login)
             return partial(
-                SendingDialog, home, choice.repositories(home, current or Policy(pull=True)), current
+                SendingDialog, home, send_scope.repositories(home, current or Policy(pull=True)), current
             )
 
         def chosen(policy: Policy | None) -> None:
