@@ -15,7 +15,7 @@ from memhouse_engine.base.quoting import PREFACE, value
 from memhouse_engine.base.text import clean
 from memhouse_engine.continuity import progress, todo_lists
 from memhouse_engine.continuity.brief_sources import latest_heads, taken_over, usual_commands
-from memhouse_engine.continuity.budget import MAX_INJECTED_BYTES, byte_limit, first_sentences, sentences, size
+from memhouse_engine.continuity.budget import MAX_INJECTED_BYTES, byte_limit, first_sentences, size
 from memhouse_engine.continuity.clones import GIT_SECONDS
 from memhouse_engine.continuity.document import marked
 from memhouse_engine.continuity.handoff_passages import PartReader
@@ -23,6 +23,7 @@ from memhouse_engine.continuity.progress import WorkTrees
 from memhouse_engine.house.activity import Turn
 from memhouse_engine.house.marks import Marks
 from memhouse_engine.query.sessions.catalog import CachedHouse, Catalog
+from memhouse_engine.query.sessions.replies import gist, last_words, sentences
 from memhouse_engine.query.sessions.repository_scope import RepositoryScope, repository_scope
 from memhouse_engine.query.sessions.session import Key, Session
 from memhouse_engine.query.sessions.turns import turns_of
@@ -49,7 +50,6 @@ _STATES = {
     "interrupted": "was interrupted",
 }
 _READ_MORE = "For more, pass a ref to the memhouse MCP tool `handoff` or `read`."
-_MARKDOWN = re.compile(r"(?ms)^```.*?^```|^#+ [^\n]*|^\|[^\n]*|\*\*|^\s*(?:[-*]|\d+\.) ")
 
 
 class Brief(msgspec.Struct):
@@ -169,7 +169,7 @@ class _Writer:
         last = task[-1]
         asked = next((turn for turn in reversed(task) if len(turn.ask) >= progress.SHORT_ASK), task[0])
         head = f"- {self._citation(session)} {_STATES.get(last.outcome, 'has open to-do items')}."
-        said = progress.last_words(last)
+        said = last_words(last)
 
         def form(width: int) -> str:
             lines = [head, *self._notes(session, 2 * width)]
@@ -178,7 +178,7 @@ class _Writer:
             if last.outcome == "waiting":
                 lines.append(_quote("agent asks", _question(last, width), width))
             elif len(said) >= progress.SHORT_ASK:
-                lines.append(_quote(f"agent, seq {last.conclusion_seq}", said, width))
+                lines.append(_quote(f"agent, seq {last.conclusion_seq}", gist(said), width))
             lines += [
                 _quote("to do", item.partition("] ")[2] or item, width) for item in self._todo(session)[:3]
             ]
@@ -192,7 +192,7 @@ class _Writer:
         if quote:
             turn = self.turns[session.key][-1]
             said = [_quote(f"user, seq {turn.seq}", turn.ask, 160)] if turn.number > 1 else []
-            said.append(_quote(f"agent, seq {turn.conclusion_seq}", progress.last_words(turn), 280))
+            said.append(_quote(f"agent, seq {turn.conclusion_seq}", gist(last_words(turn)), 280))
             forms.insert(0, "\n".join(filter(None, [forms[0], *said])))
         return _Item(heading, [*forms, f"- {self._ref(session)}"] if quote else forms, session)
 
@@ -248,7 +248,7 @@ class _Writer:
 
 
 def _quote(speaker: str, text: str, width: int) -> str:
-    prose = first_sentences(clean(_MARKDOWN.sub("", text)).strip() or clean(text), width)
+    prose = first_sentences(clean(text), width)
     return f"> {speaker}: {prose}" if prose else ""
 
 

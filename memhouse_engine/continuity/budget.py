@@ -3,16 +3,14 @@
 Sizes are in UTF-8 bytes, which follow tokens in any script far better than characters do.
 """
 
-import re
-
 from memhouse_engine.errors import UsageError
+from memhouse_engine.query.sessions.replies import SENTENCE_END, sentences
 
 BYTES_PER_TOKEN = 4
 MAX_INJECTED_BYTES = 9_600
 """Of a hook's text or an MCP result. Claude Code, Codex and Copilot CLI cut them from about 10,000."""
 
 _GAP = "\n[…]\n"
-_SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])\s+|(?<=[。！？])|\n+")
 
 
 def byte_limit(tokens: int, what: str, least: int, most: int) -> int:
@@ -35,22 +33,17 @@ def without_middle(text: str, limit: int, head_share: float = 2 / 3) -> str:
         return text
     room = max(limit - size(_GAP), 0)
     head = data[: int(room * head_share)].decode(errors="ignore")
-    ends = [end.start() for end in _SENTENCE_END.finditer(head)]
+    ends = [end.start() for end in SENTENCE_END.finditer(head)]
     if ends and ends[-1] >= len(head) // 3:
         head = head[: ends[-1]]
     elif " " in head[len(head) // 2 :]:
         head = head.rpartition(" ")[0]
     tail = data[len(data) - room + size(head) :].decode(errors="ignore")
-    if end := _SENTENCE_END.search(tail):
+    if end := SENTENCE_END.search(tail):
         tail = tail[end.end() :]
     elif " " in tail[: len(tail) // 2]:
         tail = tail.partition(" ")[2]
     return (head + _GAP + tail).rstrip()
-
-
-def sentences(text: str) -> list[str]:
-    """Split prose into sentences and lines."""
-    return [sentence.strip() for sentence in _SENTENCE_END.split(text) if sentence.strip()]
 
 
 def first_sentences(text: str, limit: int) -> str:

@@ -7,7 +7,7 @@ from functools import cached_property
 from memhouse_engine.base.text import one_line, plural
 from memhouse_engine.continuity import progress, todo_lists
 from memhouse_engine.continuity.document import Passage, Topic
-from memhouse_engine.continuity.progress import WorkTrees, is_finished, without_lead_in
+from memhouse_engine.continuity.progress import WorkTrees, is_finished
 from memhouse_engine.continuity.todo_lists import Snapshot, ToolCall
 from memhouse_engine.editors.kit.edits.arguments import commands_of
 from memhouse_engine.editors.kit.edits.checks import reported
@@ -19,6 +19,7 @@ from memhouse_engine.house.segments import live_rows
 from memhouse_engine.query.changes.summary import Changes, session_changes
 from memhouse_engine.query.sessions.catalog import Catalog
 from memhouse_engine.query.sessions.loader import cut
+from memhouse_engine.query.sessions.replies import last_words, without_lead_in
 from memhouse_engine.query.sessions.session import Session
 from memhouse_engine.query.sessions.turns import turns_of
 
@@ -144,7 +145,7 @@ class _Selection:
             yield Passage(topic, heading, label, self._prompts.get(turn.seq, turn.ask), turn.seq)
 
     def _conclusion(self, turn: Turn, heading: str, topic: Topic) -> Iterator[Passage]:
-        text = progress.last_words(turn)
+        text = last_words(turn)
         if turn.is_final or len(text) >= MIN_FINDING_CHARS // 2:
             yield Passage(topic, heading, f"Agent (seq {turn.conclusion_seq}):", text, turn.conclusion_seq)
 

@@ -1,13 +1,11 @@
 """Where a session stands: its last task, its checks, and the edits that are not committed."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from memhouse_engine.base.git import Git
 from memhouse_engine.base.text import one_line, plural
-from memhouse_engine.continuity.budget import sentences
 from memhouse_engine.continuity.clones import GIT_SECONDS, is_folder
 from memhouse_engine.continuity.document import Passage
 from memhouse_engine.editors.kit.edits.checks import kind_of
@@ -29,10 +27,6 @@ SHORT_ASK = 40
 """An ask with fewer characters, such as "do 2" or "go on", makes sense only with the turn before it."""
 MAX_TASK_TURNS = 4
 MAX_CHECKS = 4
-
-_DIRECTIVE = re.compile(r"(?m)^::[\w-]+\{[^\n]*\}$")
-"""A Markdown directive, which an app shows as a button."""
-_LEAD_IN = re.compile(r"(?i)(?:(?:now|next|first|then|so),? )?(?:let me|let's|i'll|i will)\b.*|.*[:：]", re.S)
 
 
 Check = CheckRun | Command
@@ -81,22 +75,6 @@ def last_task(turns: Sequence[Turn]) -> list[Turn]:
 
 def is_finished(turn: Turn) -> bool:
     return turn.outcome == "answered"
-
-
-def last_words(turn: Turn) -> str:
-    """A turn's conclusion, without what was meant for the editor or only leads to a tool call."""
-    text = _DIRECTIVE.sub("", turn.conclusion).strip()
-    return text if turn.is_final else without_lead_in(text)
-
-
-def without_lead_in(reply: str) -> str:
-    """Drop the sentences at the end of a reply that only announce a tool call, as "Now let me commit:"."""
-    reply = reply.strip()
-    for sentence in reversed(sentences(reply)):
-        if not _LEAD_IN.fullmatch(sentence):
-            break
-        reply = reply.removesuffix(sentence).rstrip()
-    return reply
 
 
 def last_checks(checks: Sequence[Check]) -> list[Check]:

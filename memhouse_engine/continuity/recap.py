@@ -10,7 +10,7 @@ from datetime import date
 from memhouse_engine.base.quoting import value
 from memhouse_engine.base.text import one_line
 from memhouse_engine.continuity import progress
-from memhouse_engine.continuity.budget import MAX_INJECTED_BYTES, sentences
+from memhouse_engine.continuity.budget import MAX_INJECTED_BYTES
 from memhouse_engine.continuity.document import Document, Passage, Topic
 from memhouse_engine.editors import editor
 from memhouse_engine.editors.kit.edits.diffs import shortened
@@ -20,6 +20,7 @@ from memhouse_engine.house.archive import Manifest
 from memhouse_engine.ingest.activity.tracker import Activity
 from memhouse_engine.ingest.locations import Locations
 from memhouse_engine.ingest.mask import Masker
+from memhouse_engine.query.sessions.asks import ask_of
 from memhouse_engine.settings import Settings
 from memhouse_engine.ship.outline import derive_in_memory
 from memhouse_engine.ship.roots import machine_of, roots_of
@@ -68,19 +69,14 @@ def _read(settings: Settings, editor_name: str, session_id: str) -> list[Transcr
 
 def _users_words(parts: Sequence[Part], turns: Sequence[Turn]) -> Iterator[Passage]:
     asked = [turn for turn in turns if turn.number and not turn.chatter]
-    for before, turn in zip([None, *asked], asked, strict=False):
+    for index, turn in enumerate(asked):
         text = parts[turn.seq].text
         state = _STATES.get(turn.outcome, "in progress")
-        topic: Topic = "goal" if before is None else "task" if turn is asked[-1] else "ask"
+        topic: Topic = "goal" if not index else "task" if turn is asked[-1] else "ask"
         label = f"Turn {turn.number} ({state})"
-        if before and len(text) < progress.SHORT_ASK and (question := _question(before)):
-            label += f", after you asked {value(question)}"
+        if referent := ask_of(asked, index).referent:
+            label += f", in reply to your {value(referent, 400)}"
         yield Passage(topic, "The user's words", f"{label}:", text, turn.seq)
-
-
-def _question(turn: Turn) -> str:
-    last = (sentences(turn.conclusion) or [""])[-1].rstrip("*_")
-    return last if last.endswith(("?", "？")) else ""
 
 
 def _work(changes: Sequence[Change], commands: Sequence[Command], folder: str) -> Iterator[Passage]:

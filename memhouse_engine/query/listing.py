@@ -127,7 +127,7 @@ def with_related(cached: CachedHouse, listing: Listing) -> Listing:
         return listing
     request = replace(listing.request, limit=min(listing.request.limit, MAX_RELATED))
     listed = [hit.session for hit in listing.results.hits]
-    return replace(listing, related=recall(cached, request, exclude=listed))
+    return replace(listing, related=recall(cached, request, exclude=listed, once=True))
 
 
 def _missing(cached: CachedHouse, listing: Listing) -> list[str]:
@@ -163,7 +163,9 @@ def _answers_first(cached: CachedHouse, request: Request, results: Results) -> R
     exact = {hit.session.key for hit in scattered}
     if results.total > len(results.hits):
         exact = eligible(cached, request, results.query).among or set()
-    recalled = recall(cached, replace(request, limit=MAX_RELATED), exclude=[hit.session for hit in together])
+    recalled = recall(
+        cached, replace(request, limit=MAX_RELATED), exclude=[hit.session for hit in together], once=True
+    )
     answers = {hit.session.key: hit for hit in recalled.hits if hit.session.key in exact}
     others = [hit for hit in scattered if hit.session.key not in answers]
     hits = [*together, *answers.values(), *others][: request.limit]

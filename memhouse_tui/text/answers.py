@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from memhouse_engine.base.text import one_line
 from memhouse_engine.query.search.snippets import without_markdown
+from memhouse_engine.query.sessions.replies import without_links
 
 if TYPE_CHECKING:
     from memhouse_engine.query.recall import RecallHit
@@ -30,8 +31,9 @@ def has_own_ask(hit: "RecallHit") -> bool:
 
 
 def plain(hit: "RecallHit") -> str:
-    text = one_line(hit.passage, len(hit.passage) + 1)
-    return without_markdown(text) if hit.speaker == "agent" else text
+    if hit.speaker != "agent":
+        return one_line(hit.passage, len(hit.passage) + 1)
+    return without_markdown(one_line(without_links(hit.passage), len(hit.passage) + 1))
 
 
 def fix_summary(fix: "Fix") -> str:

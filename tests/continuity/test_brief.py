@@ -190,7 +190,7 @@ def test_after_a_compaction_the_agent_gets_its_own_session_back_with_no_house(tm
     wanted = [
         "[memhouse recap of ",
         "> Fix the checkout total. Deploy with [masked:",
-        'after you asked "Shall I do the tax too?":\n> yes',
+        'in reply to your "Shall I do the tax too?":\n> yes',
         "> No!  Never use floats,\n> and don't touch legacy/\n",
         "ログ29です。",
         "> cart.py\n> tax.py (since the last commit)",

@@ -86,6 +86,16 @@ SESSIONS = {
         call("n2", "node server.js"),
         result("n2", "listening"),
     ],
+    "steered": [
+        user("Why is the invoice export failing?"),
+        *(line for n in range(10) for line in (call(f"s{n}", "cat log"), result(f"s{n}", "..."))),
+        assistant("Let me see why the invoice export is failing."),
+        call("s", "cat more"),
+        user("and keep going"),
+        assistant("Each invoice has a null currency. " * 5),
+        user("Would a retry help the invoice export?"),
+        assistant("No, the export is failing the same way each time. " * 3),
+    ],
     "oversight": [user("That was an oversight in the batch.")],
     "japanese": [
         line for n in range(12) for line in (user(f"質問{n}"), assistant("設定を変更しました。" * 300))
@@ -129,6 +139,15 @@ def test_a_short_ask_comes_with_what_it_chose_and_a_long_reply_is_quoted_where_i
     assert hit["ask"] == "do 2 (in reply to: 2. Add an idempotency key)"
     assert "the cart's UUID" in hit["answer"]["text"] and len(hit["answer"]["text"]) <= 600
     assert hit["answer"]["text"] in SESSIONS["choice"][-1]["message"]["content"][0]["text"]
+
+
+def test_an_interrupted_ask_is_answered_by_the_turn_that_carries_it_on(shipped):
+    hits = ask(shipped, "why was the invoice export failing?")["hits"]
+    assert {(hit["turn"], hit["answer"]["text"][:12]) for hit in hits[:2]} == {
+        (2, "Each invoice"),
+        (3, "No, the expo"),
+    }
+    assert "and keep going (after: Why is the invoice export failing?)" in [hit["ask"] for hit in hits]
 
 
 def test_what_never_happened_is_not_confident(shipped):

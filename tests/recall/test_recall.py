@@ -63,7 +63,7 @@ def test_a_hit_opens_at_its_best_passage_and_names_its_words(house):
     assert hit.words == ["stopped", "retries", "webhook"]
     assert hit.passage.startswith("I stopped the retries")
     [deep] = ask(house, "zeppelin docking").hits
-    assert "the zeppelin docked" in deep.passage and "\x1b" not in deep.passage and len(deep.passage) < 1000
+    assert "zeppelin docked" in deep.passage and "\x1b" not in deep.passage and len(deep.passage) < 1000
     [delegated] = ask(house, "lighthouse keeper").hits
     assert (delegated.session.native_id, delegated.within.parent) == ("profile", delegated.session.ref)
 

@@ -13,6 +13,7 @@ from memhouse_engine.query.recall.question import MAX_WORDS, read_question, want
 from memhouse_engine.query.recall.tokenizer import words_in
 from memhouse_engine.query.recall.word_forms import forms
 from memhouse_engine.query.search.spelling import typos
+from memhouse_engine.query.sessions.replies import gist
 
 WEDNESDAY = datetime(2026, 4, 22, 12, tzinfo=UTC)
 
@@ -112,13 +113,36 @@ def test_quotes_and_dashes_are_strict_unless_they_were_pasted():
     assert pasted.pasted and not pasted.strict.terms and pasted.strict.filters == typed.strict.filters
 
 
+def test_everyday_words_count_for_little_and_a_synonym_for_less_than_the_word():
+    weights = {word.text: word.weight for word in read_question("did someone claim a folder?").words}
+    assert weights == {"someone": 0.25, "claim": 0.25, "folder": 1}
+    read = matcher("which folder?").match
+    assert 0 < read("two directories").coverage < read("two folders").coverage
+
+
+@pytest.mark.parametrize(
+    ("reply", "said"),
+    [
+        (
+            "Perfect! All 12 tests pass. Here's a summary:\n\n## Summary\n- **Retries** stop.",
+            "- Retries stop.",
+        ),
+        ('Opened [PR 4](https://example.com/4).\n::git-push{cwd="/src"}', "Opened PR 4."),
+        ("`★ Insight ─────`\nThe pool leaks.\n| a | b |\n```sh\nmake\n```", "The pool leaks.\nmake"),
+        ("Done. All tests pass.", "Done.\nAll tests pass."),
+    ],
+)
+def test_a_replys_gist_starts_where_it_says_something(reply, said):
+    assert gist(reply) == said
+
+
 def test_words_together_and_in_order_read_best():
     read = matcher("rotate the signing key").match
     exact = read("We rotated the signing keys.")
     jumbled = read("key rotation, signing")
-    apart = read("rotate " + "x " * 20 + "signing " + "x " * 20 + "key")
+    repeated = read("rotate key, key signing, signing rotate")
     assert exact.order == 1 and jumbled.order == 0
-    assert jumbled.closeness > apart.closeness and apart.coverage == pytest.approx(1)
+    assert repeated.frequency > jumbled.frequency and repeated.coverage == pytest.approx(1)
 
 
 @pytest.mark.parametrize(
@@ -149,5 +173,5 @@ def test_excerpts_are_verbatim_and_reach_the_end(pieces):
 def test_any_question_reads_any_text_within_bounds(question, text):
     assert len(read_question(question).words) <= MAX_WORDS
     reading = matcher(question).match(f"{text} {question}")
-    assert 0 <= reading.closeness <= reading.coverage + 1e-9 <= 1.001
+    assert 0 <= reading.frequency <= 1 and 0 <= reading.coverage <= 1.001
     assert 0 <= reading.order <= 1

@@ -69,7 +69,9 @@ def add_user_text(session: Transcript, text: str, ts: object) -> None:
     text = without(text, *_INJECTED)
     if text.startswith("<command-") and (name := tagged(text, "command-name")):
         arguments = (tagged(text, "command-args") or "").strip()
-        session.prompt(f"/{name.strip().lstrip('/')} {arguments}".strip(), ts, titles=" " in arguments)
+        # A skill's lines begin with its message, and a setting's, such as `/model opus`, with its name.
+        is_task = " " in arguments or (bool(arguments) and text.startswith("<command-message>"))
+        session.prompt(f"/{name.strip().lstrip('/')} {arguments}".strip(), ts, titles=is_task)
     elif text.startswith("<bash-input>"):
         session.prompt(f"!{tagged(text, 'bash-input') or text}", ts, titles=False)
     elif _OUTPUT_TAG.match(text):

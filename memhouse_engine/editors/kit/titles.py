@@ -13,10 +13,11 @@ _HEADING = re.compile(r"#{1,6} +([^\n]+?)(?: +#{2,6} |\n|$)")
 _PLAN_LABEL = re.compile(r"\A(?:implementation )?plan ?[:–—-] +", re.I)
 # Marks of a pasted terminal line or heading, and what stands in for an attachment.
 _LEADING_MARKS = re.compile(
-    r"\A(?:(?:[❯•➜]|#{1,6}|\[(?:Image|Pasted text) #\d+[^\]]*\]|\[\[[^\]]*\]\]|---[^\n]{0,40}---)\s+)+"
+    r"\A(?:(?:[❯•➜]|#{1,6}|\[Pasted text #\d+[^\]]*\]|\[\[[^\]]*\]\]|---[^\n]{0,40}---)\s+)+"
 )
 _MARKDOWN_LINK = re.compile(r"\[([^\]\n]{1,300})\]\([^)\s]*\)")
 _GITHUB_ITEM = re.compile(r"https://github\.com/([\w.-]+/[\w.-]+)/(?:issues|pull|discussions)/(\d+)[^\s,)]*")
+_ATTACHMENT = re.compile(r" ?\[(?:Image #\d+|image/\w+)\]")
 # A prompt of only these words names no task: it greets, agrees, or points at something said elsewhere.
 _FILLER_WORDS = """
     a again ahead all also and approved? bit both can commit continue could do fine first fix for go good
@@ -26,7 +27,10 @@ _FILLER_WORDS = """
 """
 _FILLER = re.compile(rf"(?:(?:{'|'.join(_FILLER_WORDS.split())})\b|[\W\d])*", re.I)
 # What an editor or a program put where a prompt goes.
-_TAGGED = re.compile(r"<(?:local-command-|command-|system-|task-|teammate-|ide_|heartbeat)[\w-]*[ >]")
+_TAGGED = re.compile(
+    r"<(?:local-command-|command-|system-|task-|teammate-|ide_|heartbeat)[\w-]*[ >]"
+    r"|\[Image: |Caveat: The messages"
+)
 
 
 def title_of(prompt: str, length: int = LENGTH) -> str:
@@ -37,7 +41,9 @@ def title_of(prompt: str, length: int = LENGTH) -> str:
         if heading := _HEADING.match(text):
             text = _PLAN_LABEL.sub("", heading[1])
     text = _GITHUB_ITEM.sub(r"\1#\2", _MARKDOWN_LINK.sub(r"\1", text))
-    return one_line(_LEADING_MARKS.sub("", text), length) or one_line(prompt, length)
+    return one_line(_LEADING_MARKS.sub("", _ATTACHMENT.sub("", text).lstrip()), length) or one_line(
+        prompt, length
+    )
 
 
 def is_filler(title: str) -> bool:

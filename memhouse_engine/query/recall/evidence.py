@@ -25,6 +25,8 @@ from memhouse_engine.query.sessions.turns import turns_of
 
 STRETCH = 3000
 """Of a longer part, only this many characters are read, where the most of the question's words are."""
+USUAL_TURN = 20
+"""Parts."""
 
 _PARTS_PER_QUERY = 2000
 _LOCATING_WORDS = 8
@@ -47,6 +49,9 @@ class TurnMatch:
     before: "TurnMatch | None" = field(repr=False)
     after: "TurnMatch | None" = field(default=None, repr=False)
     parts: list[PartMatch] = field(default_factory=list)
+    """The best first. If it carries on the turn before, they include that turn's prose."""
+    carries_on: bool = False
+    """The user interrupted the turn before in mid-work, and this one went on with the matter."""
 
     @property
     def ask(self) -> Ask:
@@ -121,8 +126,16 @@ def _with_parts(turns: list[TurnMatch], matches: list[Matches], shares: Sequence
             part = PartMatch(coverage, seq, alike.part_kind, strengths)
             turns[bisect_right(starts, seq) - 1].parts.append(part)
     for each in turns:
+        if (before := each.before) and _was_steered(before.turn):
+            each.carries_on = any(part.kind == PartKind.REPLY for part in each.parts)
+            own = (part for part in before.parts if part.seq >= before.turn.seq)
+            each.parts += [part for part in own if each.carries_on and part.kind <= PartKind.REPLY]
         each.parts.sort(key=lambda part: (-part.coverage, part.seq))
     return [each for each in turns if each.parts]
+
+
+def _was_steered(turn: Turn) -> bool:
+    return turn.outcome == "interrupted" and not turn.is_final and turn.last_seq - turn.seq >= USUAL_TURN
 
 
 def read_parts(

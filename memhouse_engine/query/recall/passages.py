@@ -18,6 +18,7 @@ _LATEST_BREAK = LENGTH * 5 // 6
 
 
 class Excerpt(NamedTuple):
+    start: int
     depth: int
     """How many characters of substance come before it."""
     text: str
@@ -26,12 +27,12 @@ class Excerpt(NamedTuple):
 def excerpts(text: str) -> Iterator[Excerpt]:
     """Give runs of a text, word for word, that together hold all of it."""
     if len(text) <= LENGTH:
-        yield Excerpt(0, text)
+        yield Excerpt(0, 0, text)
         return
     preamble = _PREAMBLE.match(text)
     first = start = preamble.end() if preamble and preamble.end() < len(text) else 0
     while True:
-        yield Excerpt(start - first, _ended_well(text, start))
+        yield Excerpt(start, start - first, _ended_well(text, start))
         if len(text) - start <= LENGTH:
             return
         start = _next_start(text, start)

@@ -1,19 +1,22 @@
-"""How closely a text follows a question: which of its words it has, how near together, and in what order."""
+"""How closely a text follows a question: which of its words it has, how often, and in what order."""
 
 import re
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from os.path import commonprefix
 from typing import NamedTuple
 
 from memhouse_engine.base.text import fold
-from memhouse_engine.query.recall.tokenizer import FRAGMENT, Word, pieces, runs_in
+from memhouse_engine.query.recall.tokenizer import FRAGMENT, RUN, Word, pieces, runs_in
 
 OTHER_FORM = 0.8
 """What a word counts for in another form than the one typed."""
-NEAR = 12
-"""Words within this many of each other stand close together."""
+TF_SATURATION = 1.5
+
+_SPLIT_AT_RUNS = re.compile(f"({RUN.pattern})")
 
 
 class WordMatch(NamedTuple):
@@ -25,24 +28,46 @@ class WordMatch(NamedTuple):
     spelling: str
 
 
-class Occurrence(NamedTuple):
-    position: int
-    """How many runs come before it."""
-    found: WordMatch
+@dataclass
+class TextMatch:
+    """What a text has of a question. The shares go from 0 to 1."""
+
+    found: list[WordMatch] = field(default_factory=list)
+    coverage: float = 0
+    """The share of the question that the text holds, by IDF."""
+    frequency: float = 0
+    """The same, with each word counting for more the more often it occurs."""
+    order: float = 0
+    """The share of the question's pairs of neighbouring words, common ones too, that it repeats."""
+
+    @property
+    def spellings(self) -> list[str]:
+        """The words that it has, each as it first spells it."""
+        first = {found.word: found.spelling for found in reversed(self.found)}
+        return list(dict.fromkeys(first[found.word] for found in self.found))
 
 
 @dataclass
-class TextMatch:
-    """What a text has of a question. The three shares go from 0 to 1."""
+class Scan:
+    """Where a text has a question's words, so that any stretch of it is measured without reading it again."""
 
-    spellings: list[str] = field(default_factory=list)
-    """The words that it has, each as it first spells it."""
-    coverage: float = 0
-    """The share of the question that the text holds, by IDF."""
-    closeness: float = 0
-    """The largest share that stands close together."""
-    order: float = 0
-    """The share of the question's pairs of neighbouring words, common ones too, that it repeats."""
+    matcher: "Matcher"
+    offsets: list[int] = field(default_factory=list)
+    found: list[WordMatch] = field(default_factory=list)
+    pairs: list[tuple[int, tuple[str, str]]] = field(default_factory=list)
+    """The question's pairs that it repeats, each with its offset."""
+
+    def between(self, start: int, stop: int) -> list[WordMatch]:
+        return self.found[bisect_left(self.offsets, start) : bisect_left(self.offsets, stop)]
+
+    def match(self, start: int, stop: int) -> TextMatch:
+        matcher = self.matcher
+        if not (found := self.between(start, stop)):
+            return TextMatch()
+        counts = Counter([each.word for each in found])
+        frequency = matcher.share({word: n / (n + TF_SATURATION) for word, n in counts.items()})
+        pairs = {pair for offset, pair in self.pairs if start <= offset < stop}
+        return TextMatch(found, matcher.coverage(found), frequency, len(pairs) / (len(matcher.pairs) or 1))
 
 
 class _Run(NamedTuple):
@@ -61,58 +86,44 @@ class Matcher:
         self.rarest_first = [word.root or word.text for share, word in by_share if share]
         self._words = words
         self._by_form = {form: i for i, word in reversed(list(enumerate(words))) for form in word.forms}
+        self._by_form |= {word.text: i for i, word in enumerate(words)}
+        self._by_synonym = {other: i for i, word in enumerate(words) for other in word.synonyms}
         self._roots = [(i, word.root) for i, word in enumerate(words) if word.root]
         asked = [piece for run in runs_in(question) for piece in self._split(run).pieces]
-        self._pairs = set(pairwise(asked))
-        self._asked = set(asked)
+        self.pairs = set(pairwise(asked))
+        self._asked = {*asked, *self._by_synonym}
         self._markers = re.compile("|".join(re.escape(marker) for word in words for marker in _markers(word)))
-        self._seen: set[str] = set()
-        self._relevant: dict[str, _Run] = {}
+        self._runs: dict[str, _Run | None] = {}
 
     def match(self, text: str) -> TextMatch:
-        runs = runs_in(text)
-        self._learn(set(runs) - self._seen)
-        occurrences = []
-        pairs: set[tuple[str, str]] = set()
+        return self.scan(text).match(0, len(text))
+
+    def scan(self, text: str) -> Scan:
+        stretches = _SPLIT_AT_RUNS.split(text)
+        runs = stretches[1::2]
+        offsets = list(accumulate(map(len, stretches)))[::2]
+        for unseen in set(runs).difference(self._runs):
+            folded = fold(unseen)
+            is_relevant = folded in self._asked or self._markers.search(folded)
+            self._runs[unseen] = self._split(unseen) if is_relevant else None
+        scan = Scan(self)
         chain: list[str] = []
         last = -1
-        for position, run in [
-            (at, self._relevant[run]) for at, run in enumerate(runs) if run in self._relevant
-        ]:
+        for position, run in [(at, run) for at, run in enumerate(map(self._runs.get, runs)) if run]:
             chain = chain[-1:] + run.pieces if position == last + 1 else run.pieces
             last = position
             if len(chain) > 1:
-                pairs.update(pairwise(chain))
-            for found in run.found:
-                occurrences.append(Occurrence(position, found))
-        spellings = {found.word: found.spelling for _, found in reversed(occurrences)}
-        return TextMatch(
-            list(dict.fromkeys(spellings[found.word] for _, found in occurrences)),
-            coverage=self.share(_strengths(occurrences)),
-            closeness=self._closeness(occurrences),
-            order=len(self._pairs & pairs) / (len(self._pairs) or 1),
-        )
+                scan.pairs += [(offsets[position], pair) for pair in pairwise(chain) if pair in self.pairs]
+            scan.found += run.found
+            scan.offsets += [offsets[position]] * len(run.found)
+        return scan
 
     def share(self, strengths: dict[int, float]) -> float:
-        return sum(self.shares[word] * strength for word, strength in strengths.items())
+        return sum([self.shares[word] * strength for word, strength in strengths.items()])
 
-    def _learn(self, runs: set[str]) -> None:
-        self._seen |= runs
-        for run in runs:
-            folded = fold(run)
-            if folded in self._asked or self._markers.search(folded):
-                self._relevant[run] = self._split(run)
-
-    def _closeness(self, occurrences: Sequence[Occurrence]) -> float:
-        best = 0.0
-        stop = 0
-        for start, first in enumerate(occurrences):
-            reached = stop
-            while stop < len(occurrences) and occurrences[stop].position < first.position + NEAR:
-                stop += 1
-            if stop > reached:
-                best = max(best, self.share(_strengths(occurrences[start:stop])))
-        return best
+    def coverage(self, found: Iterable[WordMatch]) -> float:
+        # Of a word's matches, the strongest is sorted last.
+        return self.share({word: strength for word, strength, _ in sorted(found)})
 
     def _split(self, run: str) -> _Run:
         split = _Run([], [])
@@ -134,7 +145,7 @@ class Matcher:
         for i, root in self._roots:
             if root in text:
                 return WordMatch(i, OTHER_FORM if self._words[i].is_wide else FRAGMENT, spelling)
-        return None
+        return WordMatch(self._by_synonym[text], FRAGMENT, spelling) if text in self._by_synonym else None
 
 
 def _markers(word: Word) -> set[str]:
@@ -143,11 +154,3 @@ def _markers(word: Word) -> set[str]:
     for form in (*word.forms, word.root or word.text):
         by_start.setdefault(form[:3], []).append(form)
     return {commonprefix(forms) for forms in by_start.values()}  # noqa: RUF071
-
-
-def _strengths(occurrences: Iterable[Occurrence]) -> dict[int, float]:
-    strengths: dict[int, float] = {}
-    for _, found in occurrences:
-        if found.strength > strengths.get(found.word, 0):
-            strengths[found.word] = found.strength
-    return strengths

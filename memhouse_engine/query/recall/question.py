@@ -4,12 +4,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 
 from memhouse_engine.base.timespan import Period, split_period
 from memhouse_engine.errors import UsageError
 from memhouse_engine.house.house import House
 from memhouse_engine.query.conditions import in_places
 from memhouse_engine.query.language.parser import PLACES, Query, parse
+from memhouse_engine.query.recall.lexicon import EVERYDAY_STEMS, synonyms
 from memhouse_engine.query.recall.tokenizer import Word, as_word, is_stop_word, words_in
 from memhouse_engine.query.recall.word_forms import stem
 from memhouse_engine.query.search import spelling
@@ -21,6 +23,7 @@ MAX_FRAGMENTS = 16
 """With more words, none is looked for inside longer ones, since each costs a scan of the dictionary."""
 MAX_CORRECTIONS = 4
 CORRECTED_WEIGHT = 0.7
+EVERYDAY_WEIGHT = 0.25
 VARIABLE_WEIGHT = 0.3
 """For pasted words with digits. Line numbers, times and addresses differ from run to run."""
 
@@ -29,6 +32,7 @@ _QUESTION = re.compile(
     r"|(?:did|do|does|is|are|was|were|have|has|can|should)\s+(?:we|i|you|it|the|there)\s+\S)",
     re.IGNORECASE,
 )
+_ASKS_WHY = re.compile(r"\b(?:why|cause[ds]?|reason|what (?:made|makes|was (?:wrong|behind|making)))\b", re.I)
 _SHORT_WORD = re.compile("[a-z0-9]{3}")
 _PRINTED_BY_A_PROGRAM = re.compile(
     r"(?i:error|exception|panic|fatal|warning|fail(ed|ure)?)\S{0,12} ?:|:\d+[:)]|\b(ERROR|FAIL|FAILED)\b"
@@ -45,6 +49,10 @@ class Question:
     period: Period | None = None
     pasted: bool = False
     """It looks like a program's output, so it is looked for in tool output as much as in talk."""
+
+    @cached_property
+    def asks_why(self) -> bool:
+        return bool(_ASKS_WHY.search(self.text))
 
     @property
     def is_anywhere(self) -> bool:
@@ -84,10 +92,18 @@ def read_question(typed: str, now: datetime | None = None) -> Question:
     words = words_in(subject)
     if pasted:
         words = [word if word.text.isalpha() else replace(word, weight=VARIABLE_WEIGHT) for word in words]
+    elif is_question(text):
+        words = [_as_spoken(word) for word in words]
     telling = [word for word in words if not is_stop_word(word.text)]
     if telling or period:
         words = telling
     return Question(replace(query, terms=strict), text, limited(words), period, pasted)
+
+
+def _as_spoken(word: Word) -> Word:
+    if stem(word.text) in EVERYDAY_STEMS:
+        return replace(word, weight=EVERYDAY_WEIGHT)
+    return replace(word, synonyms=synonyms(word.text))
 
 
 def limited(words: list[Word]) -> list[Word]:
@@ -97,7 +113,7 @@ def limited(words: list[Word]) -> list[Word]:
             words, key=lambda word: (word.text.isalpha(), word.weight, len(word.text)), reverse=True
         )
     if len(words) > MAX_FRAGMENTS:
-        words = [word if word.is_wide else replace(word, root="") for word in words]
+        words = [word if word.is_wide else replace(word, root="", synonyms=frozenset()) for word in words]
     return words[:MAX_WORDS]
 
 

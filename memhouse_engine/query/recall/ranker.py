@@ -6,44 +6,51 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from memhouse_engine.house.house import House
 from memhouse_engine.ingest.activity.turns import MAX_TEXT
-from memhouse_engine.query.recall.evidence import STRETCH, PartText, TurnMatch, read_parts
+from memhouse_engine.query.recall.evidence import STRETCH, USUAL_TURN, PartText, TurnMatch, read_parts
 from memhouse_engine.query.recall.passages import LENGTH, excerpts
 from memhouse_engine.query.recall.proximity import Matcher, TextMatch
 from memhouse_engine.query.recall.question import Question, is_question
 from memhouse_engine.query.recall.shortlist import PartKind, kind_weights
+from memhouse_engine.query.sessions.replies import last_words, without_lead_in
 from memhouse_engine.query.sessions.session import Family, Key
 
 WEIGHTS = {
     # Is this the session and the turn?
-    "session": 2.75,  # BM25 over all of it.
-    "title": 6.0,  # The share of the question that its title, tags and note have.
-    "turn": 3.0,  # BM25 over the turn.
-    "ask": 2.0,  # The share that its prompt has.
-    "before": 5.0,  # The share that only the turn before has: an answer follows the words that match.
-    "after": 2.25,
-    "coverage": 3.75,  # These three are the best that any one passage of the turn has. See `TextMatch`.
-    "closeness": 3.5,
-    "order": 3.0,
+    "session": 3.5,  # BM25 over all of it.
+    "title": 3.0,  # The share of the question that its title, tags and note have.
+    "turn": 2.5,  # BM25 over the turn.
+    "ask": 2.5,  # The share that its prompt has.
+    "before": 1.5,  # The share that only the turn before has: an answer follows the words that match.
+    "after": 0.75,
+    "best_part": 2.0,  # The largest share that one part has, tool output included.
+    "coverage": 3.25,  # These two are the best that any one passage of the turn has. See `TextMatch`.
+    "order": 3.5,
     "period": 5.0,  # How near it is to the time that the question names.
     # Is this the passage that answers?
-    "own_coverage": 4.5,
-    "own_order": 3.0,
-    "depth": -2.5,  # Agents give the answer first, and then the details.
-    "explains": 0.75,  # It has words such as "because" and "the fix".
-    "names_code": 2.25,
-    "lines": -2.25,  # Many short lines are a listing or a table, and not a statement.
-    "narration": -1.75,  # The agent said it on the way, and not as its conclusion.
-    "prompt": -1.5,
+    "with_ask": 4.5,  # The share that it and the ask have between them.
+    "opening": 3.25,  # The share that its start has, so that there is room for what follows the words.
+    "frequency": 3.25,
+    "own_order": 3.5,
+    "depth": -3.0,  # Agents give the answer first, and then the details.
+    "length": -1.75,  # Of the whole message. A short one is to the point.
+    "explains": 1.0,  # It has words such as "because" and "the fix".
+    "gives_cause": 1.5,  # For a question that asks why.
+    "names_code": 2.0,
+    "lines": -0.75,  # Many short lines are a listing or a table, and not a statement.
+    "narration": -3.0,  # The agent said it on the way, and not as its conclusion.
+    "prompt": -1.75,
 }
-MIN_SCORE = 4
+MIN_SCORE = 6
 """Added to every sum, so that the penalties leave it positive."""
 TURNS_READ = 30
-NARRATION_READ = 2
+NARRATION_READ = 3
 """Of a turn's replies before its conclusion, the best so many are read."""
-USUAL_TURN = 20
-"""Parts."""
+OPENING = 250
+"""Characters."""
 USUAL_PROMPT = 300
 """Characters. The words of a longer prompt count for less, since some are there by chance."""
 UNANSWERED = 0.4
@@ -54,6 +61,10 @@ REPEATED = 0.95
 _EXPLAINS = re.compile(
     r"\b(?:because|root cause|the (?:bug|issue|problem|reason|cause|fix)|caused?|instead|so that|since"
     r"|fixed|now)\b"
+)
+_CAUSE = re.compile(
+    r"\b(?:because|root cause|the (?:bug|issue|problem|reason|cause)|caus(?:ed?|es|ing)|due to|since|why|so"
+    r"|which means)\b"
 )
 _DOES_NOT_KNOW = re.compile(
     r"\bI(?: really)?(?: (?:do|did|can|could) ?n[o'’]?t|['’]m not| am not| can['’]t| have no)"
@@ -71,6 +82,8 @@ class Passage:
     seq: int
     role: str
     kind: str
+    start: int
+    """Its offset in the text that was read."""
     text: str
     match: TextMatch
     features: dict[str, float]
@@ -93,7 +106,7 @@ class Ranker:
 
         def promise(turn: TurnMatch) -> float:
             said = self.matcher.share(turn.in_prose)
-            return _weighted_sum(features[turn]) + (WEIGHTS["coverage"] + WEIGHTS["own_coverage"]) * said
+            return _weighted_sum(features[turn]) + (WEIGHTS["coverage"] + WEIGHTS["with_ask"]) * said
 
         ranked = sorted(turns, key=promise, reverse=True)
         best_of_each = {turn.family.head.key: turn for turn in reversed(ranked)}
@@ -109,8 +122,8 @@ class Ranker:
         """Quote the conclusion of the turn that fixed an error or, with none, the command that passed."""
         turn = source.turn
         message = PartText(0, seq, "assistant", "tool_call", 0, False, command)
-        if turn.conclusion:
-            message = PartText(0, turn.conclusion_seq, "assistant", "text", 0, False, turn.conclusion)
+        if conclusion := last_words(turn):
+            message = PartText(0, turn.conclusion_seq, "assistant", "text", 0, False, conclusion)
         passages = self._passages(source, self._turn_features(source), [message])
         return max(passages, key=lambda passage: passage.score)
 
@@ -139,6 +152,7 @@ class Ranker:
             "ask": asked / (1 + math.log(max(len(turn.ask) / USUAL_PROMPT, 1)) / 2),
             "before": self._only_in(source.before, source),
             "after": self._only_in(source.after, source),
+            "best_part": source.parts[0].coverage if source.parts else 0,
             "period": period.nearness(turn.ts, turn.ended) if period else 0,
         }
 
@@ -152,7 +166,7 @@ class Ranker:
         if not source.in_prose:
             return [source.parts[0].seq]
         held = {turn.seq: turn.ask} | ({turn.conclusion_seq: turn.conclusion} if turn.conclusion else {})
-        said = [part.seq for part in source.parts if part.kind <= PartKind.REPLY]
+        said = [part.seq for part in source.parts if part.kind <= PartKind.REPLY and part.seq >= turn.seq]
         narration = [seq for seq in said if not held.get(seq)][:NARRATION_READ]
         return narration + [seq for seq in said if len(held.get(seq, "")) >= MAX_TEXT]
 
@@ -160,51 +174,74 @@ class Ranker:
         turn = source.turn
         for seq in self._other_parts(source):
             if part := texts.get((source.within.key, seq)):
-                yield part
+                is_narration = (part.role, part.kind) == ("assistant", "text") and seq != turn.conclusion_seq
+                yield replace(part, text=without_lead_in(part.text)) if is_narration else part
         if source.in_prose and turn.conclusion:
-            yield PartText(0, turn.conclusion_seq, "assistant", "text", 0, False, turn.conclusion)
-        if any(part.kind == PartKind.PROMPT for part in source.parts):
-            yield PartText(0, turn.seq, "user", "text", 0, False, turn.ask[: 2 * STRETCH])
+            yield PartText(0, turn.conclusion_seq, "assistant", "text", 0, False, last_words(turn))
+        if any(part.kind == PartKind.PROMPT and part.seq == turn.seq for part in source.parts):
+            yield PartText(0, turn.seq, "user", "text", 0, False, turn.ask[:STRETCH])
 
     def _passages(
         self, source: TurnMatch, of_turn: dict[str, float], messages: Iterable[PartText]
     ) -> list[Passage]:
         turn = source.turn
         matching = {part.seq for part in source.parts}
+        asks = [source.before.turn, turn] if source.before and source.carries_on else [turn]
+        asked = self.matcher.scan(" ".join(each.ask[:LENGTH] for each in asks if each.seq in matching)).found
         passages = []
-        for message in messages:
+        for message in (message for message in messages if message.text):
             is_prompt = message.role == "user"
-            for depth, text in excerpts(message.text):
-                match = self.matcher.match(text if message.seq in matching else "")
-                features = {
-                    "own_coverage": match.coverage,
+            scan = self.matcher.scan(message.text if message.seq in matching else "")
+            of_message = {
+                "length": math.log(len(message.text) + 50) / 8,
+                "narration": not is_prompt and not (message.seq == turn.conclusion_seq and turn.is_final),
+                "prompt": is_prompt,
+            }
+            for start, depth, text in excerpts(message.text):
+                match = scan.match(start, start + len(text))
+                if depth and not match.found and not scan.between(max(start - LENGTH, 0), start):
+                    continue
+                features = of_message | self._style(text)
+                features |= {
+                    "with_ask": self.matcher.coverage(asked + match.found),
+                    "opening": self.matcher.coverage(scan.between(start, start + OPENING)),
+                    "frequency": match.frequency,
                     "own_order": match.order,
-                    "lines": min(text.count("\n"), 16) / 16,
                     "depth": math.log1p(min(depth / LENGTH, 4)),
-                    "explains": min(len(_EXPLAINS.findall(text.lower())), 2) / 2,
-                    "names_code": min(text.count("`"), 8) / 8,
-                    "narration": not is_prompt and not (message.seq == turn.conclusion_seq and turn.is_final),
-                    "prompt": is_prompt,
                 }
                 passages.append(
-                    Passage(source, message.seq, message.role, message.kind, text, match, features)
+                    Passage(source, message.seq, message.role, message.kind, start, text, match, features)
                 )
-                if message.seq not in matching and depth >= LENGTH:
-                    break
+        shares = [passage.match.coverage for passage in passages]
+        shares += [
+            part.coverage for part in source.parts if part.seq < turn.seq and part.kind == PartKind.REPLY
+        ]
         of_turn = of_turn | {
             "title": self.label_match(source.family).coverage,
-            "coverage": max((passage.match.coverage for passage in passages), default=0),
-            "closeness": max((passage.match.closeness for passage in passages), default=0),
+            "coverage": max(shares, default=0),
             "order": max((passage.match.order for passage in passages), default=0),
         }
+        # A question is no answer, and any reply is a better thing to show.
+        replies = [passage for passage in passages if passage.role != "user"]
         factor = self._factor(source)
+        if is_question(turn.ask):
+            passages = replies or passages
+            factor = factor if replies else min(factor, UNANSWERED)
         for passage in passages:
             passage.features |= of_turn
             passage.factor = factor
             passage.score = (MIN_SCORE + _weighted_sum(passage.features)) * factor
-        # A question is no answer, and any reply is a better thing to show.
-        replies = [passage for passage in passages if passage.role != "user"]
-        return replies if replies and is_question(turn.ask) else passages
+        return passages
+
+    def _style(self, text: str) -> dict[str, float]:
+        """Give the features that do not depend on the question's words."""
+        lowered = text.lower()
+        return {
+            "explains": min(len(_EXPLAINS.findall(lowered)), 2) / 2,
+            "gives_cause": min(len(_CAUSE.findall(lowered)), 3) / 3 if self.question.asks_why else 0,
+            "names_code": min(text.count("`"), 8) / 8,
+            "lines": min(text.count("\n"), 16) / 16,
+        }
 
     def _factor(self, source: TurnMatch) -> float:
         turn = source.turn

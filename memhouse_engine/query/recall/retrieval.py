@@ -1,6 +1,5 @@
 """Answering a question: shortlist sessions by the index, rank their turns, and quote the best passages."""
 
-import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
@@ -10,6 +9,7 @@ from memhouse_engine.base.text import one_line
 from memhouse_engine.base.timespan import Period
 from memhouse_engine.query.recall import fixes, reranker
 from memhouse_engine.query.recall.evidence import TurnMatch, matching_turns
+from memhouse_engine.query.recall.ordering import SAME_MATTER, best_of_each_session, with_runner_up
 from memhouse_engine.query.recall.passages import LENGTH
 from memhouse_engine.query.recall.proximity import Matcher
 from memhouse_engine.query.recall.question import Question, is_question, read_question, respelled
@@ -34,34 +34,29 @@ SHORTLIST = 20
 SHORTLIST_FOR_ERRORS = 50
 MIN_COVERAGE = 0.15
 """Nothing is listed unless some turn has this share of the question, words that occur nowhere included."""
-CONFIDENT_COVERAGE = 0.4
+CONFIDENT_COVERAGE = 0.5
 MIN_SHARE_OF_BEST = 0.4
 """The list ends where scores fall below this share of the first."""
-SAME_MATTER = 0.7
-"""With this share of the best one's coverage or promise, another is about the same matter."""
-MIN_REVERSAL_SCORE = 0.5
-"""As a share of the best score."""
-
-_REVERSAL = re.compile(
-    r"\b(?:no longer|any ?more|revers(?:e[ds]?|ing|al)|revert(?:ed|ing)|after all|change of plan"
-    r"|changed \w+ mind|(?:switch|mov|chang)(?:e|ed|ing)? (?:\w+ ){0,4}?(?:back|away|from)|(?:go|went) back"
-    r"|supersede[sd]?|replace[sd] (?:\w+ ){1,3}with|dropped|abandoned)\b",
-    re.IGNORECASE,
-)
 
 
 def recall(
-    cached: CachedHouse, request: Request, *, exclude: Collection[Session] = (), rerank: bool = True
+    cached: CachedHouse,
+    request: Request,
+    *,
+    exclude: Collection[Session] = (),
+    once: bool = False,
+    rerank: bool = True,
 ) -> Recalled:
     """Find the passages that answer a question, one for each session. Those in `exclude` are not listed.
 
+    For a question, the first session may have a second hit, unless each is wanted `once`.
     With `rerank`, the local model reads the best passages if it is on.
     """
     question = read_question(request.text, request.now)
     if not request.lenient:
         question.strict.checked()
     excluded = {session.key for session in exclude}
-    return cached.read(lambda: answer(cached, request, question, excluded, rerank=rerank))
+    return cached.read(lambda: answer(cached, request, question, excluded, once=once, rerank=rerank))
 
 
 def count_elsewhere(cached: CachedHouse, request: Request) -> int:
@@ -78,10 +73,16 @@ def count_elsewhere(cached: CachedHouse, request: Request) -> int:
 
 
 def answer(
-    cached: CachedHouse, request: Request, question: Question, exclude: Collection[Key], *, rerank: bool
+    cached: CachedHouse,
+    request: Request,
+    question: Question,
+    exclude: Collection[Key],
+    *,
+    once: bool,
+    rerank: bool,
 ) -> Recalled:
     if question.words:
-        recalled = _Retrieval(cached, request, question, exclude).recalled(rerank=rerank)
+        recalled = _Retrieval(cached, request, question, exclude).recalled(once=once, rerank=rerank)
     elif question.period:
         recalled = _active_in(cached, request, question, question.period)
     else:
@@ -130,7 +131,7 @@ class _Retrieval:
         self.corrections = {typed: meant for typed, meant in self.corrections.items() if meant in held}
         return found
 
-    def recalled(self, *, rerank: bool) -> Recalled:
+    def recalled(self, *, once: bool, rerank: bool) -> Recalled:
         house = self.cached.house
         question = self.question
         recalled = Recalled(question.strict, self.catalog, corrections=self.corrections)
@@ -140,7 +141,9 @@ class _Retrieval:
         passages = ranker.passages(house, turns, self.request.limit)
         if rerank:
             recalled.reranked = reranker.rescore(house.settings, question.text, passages, recalled.notices)
-        best = self._relevant(_best_of_each_session(passages))
+        best = self._relevant(best_of_each_session(passages, self.matcher))
+        if best and not once and not question.pasted and is_question(question.text):
+            best = with_runner_up(best, passages)
         matches = Counter[Key]()
         for turn in turns:
             matches[turn.family.head.key] += len(turn.parts)
@@ -218,38 +221,6 @@ def _explains(passage: Passage) -> bool:
     features = passage.features
     is_conclusion = passage.role == "assistant" and not features["narration"]
     return is_conclusion and features["explains"] > 0 and passage.match.coverage >= CONFIDENT_COVERAGE
-
-
-def _best_of_each_session(passages: list[Passage]) -> list[Passage]:
-    """Rank the sessions by their best passage. What a fork only repeats is listed once."""
-    ranked = sorted(passages, key=lambda p: (round(p.score, 6), p.source.turn.ts), reverse=True)
-    if ranked and (reversal := _later_reversal(ranked)):
-        reversal.score = ranked[0].score
-        ranked.insert(0, reversal)
-    best: dict[Key, Passage] = {}
-    for passage in ranked:
-        key = passage.source.family.head.key
-        # Thinking and tool output are shown only if a session has nothing else.
-        if key not in best or (passage.source.in_prose and not best[key].source.in_prose):
-            passage.score = best.get(key, passage).score
-            best[key] = passage
-    originals = {passage.text for passage in best.values() if not passage.source.turn.copied}
-    return [p for p in best.values() if not (p.source.turn.copied and p.text in originals)]
-
-
-def _later_reversal(ranked: list[Passage]) -> Passage | None:
-    """Find the latest passage that is about the same matter as the best, and says that it has changed."""
-    best = ranked[0]
-    reversals = [
-        passage
-        for passage in ranked
-        if passage.score >= best.score * MIN_REVERSAL_SCORE
-        and passage.source.turn.ts > best.source.turn.ts
-        and passage.match.coverage >= max(best.features["coverage"] * SAME_MATTER, CONFIDENT_COVERAGE)
-        and not passage.features["depth"]
-        and _REVERSAL.search(f"{passage.source.turn.ask[:LENGTH]} {passage.text}")
-    ]
-    return max(reversals, key=lambda passage: passage.source.turn.ts, default=None)
 
 
 def _active_in(cached: CachedHouse, request: Request, question: Question, period: Period) -> Recalled:

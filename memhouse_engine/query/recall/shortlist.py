@@ -55,7 +55,7 @@ _KIND = (
 
 def kind_weights(question: Question) -> tuple[float, ...]:
     """Give what a part counts for, by `PartKind`. Most tool output was only seen, and not worked on."""
-    return (1, 1, 0.5, 0.3, 0.5, 1) if question.pasted else (1, 1, 0.5, 0.3, 0.05, 0.1)
+    return (1, 1, 0.5, 0.3, 0.5, 1) if question.pasted else (1, 1, 0.5, 0.1, 0.02, 0.1)
 
 
 def idf(holders: float, parts: float) -> float:
@@ -152,8 +152,12 @@ def _grouped_parts(table: str, question: Question, sql: Conditions, aggregate: s
             # One string is parsed far quicker than an array, and is safe as only letters and digits.
             forms = " ".join(sorted(filter(str.isalnum, word.forms))) or "0x0"
             tests[f"whole{i}"] = f"hasAnyTokens(searched, '{forms}')"
-            if word.root:
-                tests[f"inside{i}"] = sql.in_a_token(word.root)
+            partly = [sql.in_a_token(word.root)] if word.root else []
+            partly += (
+                [f"hasAnyTokens(searched, '{' '.join(sorted(word.synonyms))}')"] if word.synonyms else []
+            )
+            if partly:
+                tests[f"inside{i}"] = any_of(partly)
 
     def bits(test: str) -> str:
         names = ((i, f"{test}{i}") for i in range(len(question.words)))

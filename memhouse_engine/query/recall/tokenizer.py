@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os.path import commonprefix
 
 from memhouse_engine.base.text import fold
 from memhouse_engine.house.rows import NOT_ASCII
+from memhouse_engine.query.recall.lexicon import STOP_WORDS
 from memhouse_engine.query.recall.word_forms import forms, stem
 from memhouse_engine.query.search.spelling import unaccented
 
@@ -31,16 +32,6 @@ _HASH = re.compile("[0-9a-f]{6,}")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _HUMP = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 _HIRAGANA = re.compile(r"[\u3041-\u309f]+")
-_STOP_WORD_LIST = """
-    a about after again all also am an and any are aren as at be because been before being both but by can
-    could couldn d did didn do does doesn doing don during each for from had hadn has hasn have haven having
-    he her here hers herself him himself his how i if in into is isn it its itself just ll m me more most my
-    myself no nor not of on once only or other our ours re s she should shouldn so some such t than that the
-    their theirs them then there these they this those through to too until us ve very was wasn we were
-    weren what when where which while who whom whose why will with would wouldn you your yours
-    为什 什么 怎么 如何 我们 哪里 这个 那个
-"""
-_STOP_WORDS = frozenset(_STOP_WORD_LIST.split())
 
 
 @dataclass(frozen=True)
@@ -54,6 +45,8 @@ class Word:
     weight: float = 1
     is_name: bool = False
     """It was typed with a capital."""
+    synonyms: frozenset[str] = frozenset()
+    """They count as a fragment does."""
 
     @property
     def is_wide(self) -> bool:
@@ -94,13 +87,13 @@ def pieces(run: str) -> list[str]:
 def is_stop_word(text: str) -> bool:
     """Say whether a folded word tells nothing of a subject."""
     if text.isascii() or _IS_UNSPACED.match(text):
-        return text in _STOP_WORDS or bool(_HIRAGANA.fullmatch(text))
+        return text in STOP_WORDS or bool(_HIRAGANA.fullmatch(text))
     return len(text) < 3
 
 
 def has_stop_word(words: Sequence[str]) -> bool:
     """Say whether some words were typed as one speaks, and not as things to look for."""
-    return any(fold(word) in _STOP_WORDS for word in words)
+    return any(fold(word) in STOP_WORDS for word in words)
 
 
 def words_in(text: str) -> list[Word]:
@@ -113,5 +106,7 @@ def words_in(text: str) -> list[Word]:
         for typed, weight in weights.items():
             key = stem(fold(typed))
             if len(typed) <= MAX_WORD_LENGTH and (key not in found or found[key].weight < weight):
-                found[key] = as_word(typed, weight)
+                word = as_word(typed, weight)
+                # Whatever has `GitHub` has `hub`, which must not be taken for the rarer.
+                found[key] = replace(word, forms=word.forms | {fold(run)}) if run.isascii() else word
     return list(found.values())

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from memhouse_engine.base.text import one_line
 from memhouse_engine.editors.kit.titles import title_of
 from memhouse_engine.house.activity import Turn
+from memhouse_engine.query.sessions.replies import sentences
 
 ASK_LENGTH = 300
 LOOK_BACK = 4
@@ -23,6 +24,7 @@ _FILLER = re.compile(
     r"|proceed|carry|keep|going|let'?s|let|us|sounds|looks|good|great|fine|lgtm|all|both|of|the|and|too|also"
     r"|now|fix|apply|implement|address|make|changes?|fixes|plan|issues?|findings?|suggestions?|try|again"
     r"|retry|next|one|option|thanks|you|can|we|agreed?|approved?|so|then|rest|remaining|\d+|\w"
+    r"|open|create|submit|draft|pr|pull|request|commit|push|reply|respond|to|discussion|comments?"
 )
 _AGREES = re.compile(r"(?i)\W*(?:yes|yeah|yep|sure|ok(?:ay)?|go ahead|agreed|sounds good)\b")
 _ASKS = re.compile(r"\?[*_]*(?:\s|$)|？")
@@ -61,11 +63,16 @@ class Ask:
         )
 
     @property
+    def referent(self) -> str:
+        """The agent's words that it answers."""
+        return "; ".join(self.chosen) or self.offer
+
+    @property
     def line(self) -> str:
         """The prompt on one line, with the nearest thing that it refers to."""
         words = title_of(self.words, ASK_LENGTH)
-        if referent := "; ".join(self.chosen) or self.offer:
-            return f"{words} (in reply to: {one_line(referent, ASK_LENGTH // 2)})"
+        if self.referent:
+            return f"{words} (in reply to: {one_line(self.referent, ASK_LENGTH // 2)})"
         return f"{words} (after: {title_of(self.earlier, ASK_LENGTH // 2)})" if self.earlier else words
 
 
@@ -76,17 +83,17 @@ def ask_of(turns: Sequence[Turn], index: int) -> Ask:
     before = turns[max(index - LOOK_BACK, 0) : index][::-1]
     if len(ask.words) <= _MAX_CHOICE:
         ask.chosen = next(filter(None, (_chosen(ask.words, turn.conclusion) for turn in before)), [])
-    if ask.chosen or _is_follow_up(ask.words) or (_AGREES.match(ask.words) and len(ask.words) <= _MAX_REPLY):
+    steers = bool(before) and before[0].outcome == "interrupted" and not before[0].is_final
+    is_reply = len(ask.words) <= _MAX_REPLY and (steers or _AGREES.match(ask.words))
+    if ask.chosen or is_reply or _is_follow_up(ask.words):
         ask.earlier = next(
             (turn.ask for turn in before if not turn.chatter and not _is_follow_up(turn.ask)), ""
         )
     closing = [line for line in before[0].conclusion.splitlines() if line.strip()] if before else []
     closing = closing[-_CLOSING_LINES:]
     if not ask.chosen and (ask.earlier or _AGREES.match(ask.words) or _picks_from(closing, ask.words)):
-        questions = (
-            one_line(line.replace("**", ""), _MAX_ITEM) for line in closing[::-1] if _ASKS.search(line)
-        )
-        ask.offer = next(questions, "")
+        questions = [each for each in sentences("\n".join(closing).replace("**", "")) if _ASKS.search(each)]
+        ask.offer = one_line(" ".join(questions[-2:]), _MAX_ITEM)
     return ask
 
 

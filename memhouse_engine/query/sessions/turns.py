@@ -14,9 +14,11 @@ from memhouse_engine.ingest.activity.turns import MAX_TEXT
 from memhouse_engine.query.sessions.asks import ASK_LENGTH, ask_of
 from memhouse_engine.query.sessions.loader import cut, showable_time
 from memhouse_engine.query.sessions.part_keys import SETTINGS
+from memhouse_engine.query.sessions.replies import gist, last_words
 from memhouse_engine.query.sessions.session import Key, Session
 
 _SESSIONS_PER_QUERY = 500
+_BARE_STATUS = "(?i)^((done|ok|committed|pushed|merged|and|to|main|master|successfully)[.!, ]*)+$"
 
 
 def batches(sessions: Iterable[Session]) -> Iterator[tuple[str, dict[int, Session], str]]:
@@ -46,10 +48,15 @@ def turns_of(
 
 
 def last_turns(house: House, sessions: Iterable[Session], clip: int) -> dict[Key, Turn]:
-    """Read each session's last turn with a finished answer, or else with any reply, or else its last."""
-    tail = "WHERE NOT chatter ORDER BY is_final DESC, conclusion != '' DESC, seq DESC LIMIT 1 BY segment"
+    """Read each session's last turn with a real conclusion, or else with any reply, or else its last.
+
+    Its conclusion is cut down to its gist.
+    """
+    is_real = f"is_final AND NOT match(conclusion, '{_BARE_STATUS}')"
+    tail = f"WHERE NOT chatter ORDER BY {is_real} DESC, conclusion != '' DESC, seq DESC LIMIT 1 BY segment"
     found: dict[Key, Turn] = {}
-    for session, turn in _read(house, sessions, clip, tail):
+    for session, turn in _read(house, sessions, 2 * clip, tail):
+        turn.conclusion = gist(last_words(turn) or turn.conclusion)[:clip]
         found.setdefault(session.key, turn)
     return found
 
@@ -93,7 +100,9 @@ def outline(house: House, session: Session) -> list[OutlineEntry]:
     """List what was asked in a session, each with what came of it."""
     turns = turns_of(house, [session])[session.key]
     return [
-        OutlineEntry(turn.seq, turn.number, ask_of(turns, index).line, one_line(turn.conclusion, ASK_LENGTH))
+        OutlineEntry(
+            turn.seq, turn.number, ask_of(turns, index).line, one_line(gist(turn.conclusion), ASK_LENGTH)
+        )
         for index, turn in enumerate(turns)
     ]
 
