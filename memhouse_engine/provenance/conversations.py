@@ -61,11 +61,11 @@ class Exchange:
         prompt = self.prompt
         others = [] if prompt.turn is self.turn else [Reply(-1, prompt.turn.conclusion)]
         # What the user agreed to, or asks to have fixed, was explained in the turn before.
-        is_agreed = bool(prompt.ask.chosen or prompt.ask.offer)
+        is_agreed = bool(prompt.ask.chosen or prompt.ask.offer or prompt.ask.earlier)
         others.append(Reply(-1, prompt.previous_conclusion, min_relevance=1 if is_agreed else 3))
         return Reasons([*self.replies, *others])
 
-    def reason(self, path: str, lines: Sequence[str], seq: int) -> str:
+    def reason(self, path: str, lines: Sequence[str], seq: int | None) -> str:
         return self.reasons.of(path, lines, seq)
 
 

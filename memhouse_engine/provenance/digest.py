@@ -16,7 +16,6 @@ from memhouse_engine.house.house import House
 from memhouse_engine.provenance.changes import CommitFacts, FileFacts, commit_facts, file_facts
 from memhouse_engine.provenance.effort import active_moments, active_seconds
 from memhouse_engine.provenance.reasons import headline
-from memhouse_engine.provenance.selection import chosen
 from memhouse_engine.provenance.verdicts import Checked, standing, verdict
 from memhouse_engine.query.changes.records import (
     CheckRun,
@@ -30,6 +29,7 @@ from memhouse_engine.query.changes.summary import Changes, summarise
 from memhouse_engine.query.json_output import SessionFacts, session_facts
 from memhouse_engine.query.language.parser import parse
 from memhouse_engine.query.request import Request
+from memhouse_engine.query.search.searcher import matching_families
 from memhouse_engine.query.sessions.catalog import CachedHouse, Catalog
 from memhouse_engine.query.sessions.repository_scope import repository_scope
 from memhouse_engine.query.sessions.session import Session
@@ -150,15 +150,16 @@ def digest(cached: CachedHouse, request: Request) -> Digest:
     )
     period = _Period(since, query.until)
 
-    def answer(catalog: Catalog, sessions: list[Session]) -> Digest:
+    def answer() -> Digest:
+        catalog = matching_families(cached, request, request.query(), short_refs=True)
         spent = stats(cached, request.text, request.scope, repo=request.repo, tools=False, now=now).sessions
-        entries = _entries(cached.house, catalog, sessions, period)
+        entries = _entries(cached.house, catalog, list(catalog.sessions.values()), period)
         for entry in entries:
             entry.spent = spent.get(entry.session.key, entry.spent)
         _join_repositories(cached.house, entries, request.repo)
         return Digest(catalog, since, query.until, _projects(catalog, entries))
 
-    return chosen(cached, request, answer)
+    return cached.read(answer)
 
 
 @dataclass

@@ -12,6 +12,8 @@ _MIN_HEADLINE = 25
 _MIN_PROSE = 20
 """Bytes outside inline code, so that a list of files is no explanation."""
 _MIN_SCORE = 1.5
+_MIN_RELEVANCE = 1
+"""Of a passage that neither comes just before the edit nor concludes the turn."""
 _CODE_BLOCK = re.compile(r"(?ms)^ *```.*?(?:^ *```|\Z)")
 _PASSAGE = re.compile(r"(?m)^[ \t]*(?>(?:[-*•] |\d+[.)] |> )?)(?![|#])(\S.*)")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.) +(?=[^a-z])")
@@ -20,7 +22,17 @@ _NARRATION = re.compile(
     r"(?:let me|let'?s|i['’]?ll|i['’]m \w+ing|i am \w+ing|i will|i need to|i (?:have|see|can see|understand)"
     r"|here(?:['’]s| is| are)"
     r"|we need to|time to|want me|would you|shall i|should i|(?:add|updat|check|runn|verify|look|read)ing\b)"
-    r"|\W*(?:now|next) (?:add|update|fix|create|remove|the|for|run|wire|write|i)\b"
+    r"|\W*(?:now|next) (?:step|add|update|fix|create|remove|the|for|run|wire|write|i)\b"
+)
+_ERRAND = re.compile(
+    r"(?i)\b(?:let me|i['’](?:ll|m)|i (?:will|am|need to))(?: (?:also|now|first|just|then|\w+ly|do\w*))*"
+    r" (?:(?:re-?)?(?:run|check|verif|test)|look|read|inspect|confirm|push|commit|wait|watch|see|at the|one)"
+    r"|\b(?:checkout|worktree|working tree|branch) (?:is|was|has)\b|\bbranch before\b"
+    r"|\bpass(?:es|ed) (?:\S+ ){0,4}(?:tests?|checks?|suite)\b"
+)
+"""The agent's own doings, which explain no code even where they give a cause."""
+_OPENER = re.compile(
+    r"(?i)(?:(?:done|good|great|perfect|excellent|ok(?:ay)?|fixed|right)(?:[.!,]| [-—–]) +)+"
 )
 _STATUS = re.compile(
     r"(?i)\b(?:tests?|checks?|lint|build|ci|suite)\b[^.]{0,60}\b(?:pass(?:es|ed|ing)?|green|clean|running)\b"
@@ -35,7 +47,7 @@ _CAUSE = re.compile(
 _EFFECT = re.compile(
     r"(?i)\b(?:now|fix(?:es|ed)?|add(?:s|ed)|remov(?:es|ed)|chang(?:es|ed)|replac(?:es|ed))\b"
 )
-_INLINE_CODE = re.compile(r"`[^`]*`|\*\*|\]\([^)]*\)")
+_INLINE_CODE = re.compile(r"`[^`]*`|\*\*|\[[^][]*\]\([^()]*\)")
 _FILE = re.compile(
     r"(?<![\w.-])[\w-]+\.(?:py|go|rs|[jt]sx?|java|kt|rb|c|h|cpp|cs|swift|php|sh|mdx?|ya?ml|toml)\b"
 )
@@ -71,7 +83,8 @@ def terms_of(text: str) -> set[str]:
 def is_narration(text: str) -> bool:
     """Whether it only announces the next step, as "Now add the test:" does."""
     text = text.strip()
-    return (bool(_NARRATION.match(text)) or text.endswith(":")) and not _CAUSE.search(text)
+    announces = bool(_NARRATION.match(text)) or text.endswith(":")
+    return bool(_ERRAND.search(text)) or (announces and not _CAUSE.search(text))
 
 
 def headline(reply: str) -> str:
@@ -90,7 +103,10 @@ class Reasons:
         self._frequency = Counter(term for passage in self._passages for term in passage.terms)
 
     def of(self, path: str, lines: Sequence[str], seq: int | None) -> str:
-        """The best explanation of the edit at `seq`, which changed these lines. It may be empty."""
+        """The best explanation of the edit at `seq`, which changed these lines. It may be empty.
+
+        With no `path` and `seq`, it is of the whole turn.
+        """
         name = path.rpartition("/")[2]
         terms = terms_of("\n".join([name, *lines[:200]])[:20_000])
         replies = (passage.reply.seq for passage in self._passages if passage.reply.seq >= 0)
@@ -98,12 +114,14 @@ class Reasons:
 
         def score(passage: _Passage) -> float:
             shared = sum(map(self._weight, passage.terms & terms))
-            relevance = min(shared, 4) + 1.5 * (name in passage.text)
+            relevance = min(shared, 4) + 1.5 * bool(name and name in passage.text)
             is_of_another = bool(passage.files) and name not in passage.files
             is_near = passage.reply.seq == just_before and not passage.reply.is_conclusion
-            if relevance < passage.reply.min_relevance or (_NARRATION.match(passage.text) and relevance < 1):
+            is_aside = _NARRATION.match(passage.text) or not (is_near or passage.reply.is_conclusion)
+            if relevance < max(passage.reply.min_relevance, _MIN_RELEVANCE if is_aside else 0):
                 return 0
-            return passage.score + relevance + is_near - 1.5 * is_of_another
+            sums_up = seq is None and passage.reply.is_conclusion
+            return passage.score + relevance + is_near + sums_up - 1.5 * is_of_another
 
         best = max(self._passages, key=score, default=None)
         return best.text if best and score(best) >= _MIN_SCORE else ""
@@ -117,7 +135,9 @@ class Reasons:
 def _passages(reply: Reply) -> Iterator[_Passage]:
     is_first = True
     for line in _PASSAGE.findall(_CODE_BLOCK.sub("", reply.text)):
-        for text in _without_narration(line.strip()):
+        for text in _without_narration(
+            line[opener.end() if (opener := _OPENER.match(line)) else 0 :].strip()
+        ):
             if len(_INLINE_CODE.sub("", text).encode(errors="replace")) >= _MIN_PROSE:
                 score = 2.0 * bool(_CAUSE.search(text)) + 0.5 * bool(_EFFECT.search(text))
                 score += reply.is_conclusion * (1.5 if is_first else 0.75) - 2.5 * bool(_STATUS.search(text))

@@ -1,7 +1,6 @@
 """The sessions that a request allows, loaded as their rows are found so that a large house costs no more."""
 
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+from collections.abc import Iterable
 
 from memhouse_engine.base.grouping import groups
 from memhouse_engine.base.parallel import in_parallel
@@ -15,20 +14,7 @@ from memhouse_engine.query.sessions.catalog import CachedHouse, Catalog
 from memhouse_engine.query.sessions.part_keys import SETTINGS, PartKey, at_places
 from memhouse_engine.query.sessions.session import Session
 
-T = TypeVar("T")
-
 _PLACES_PER_QUERY = 4000
-
-
-def chosen(cached: CachedHouse, request: Request, answer: Callable[[Catalog, list[Session]], T]) -> T:
-    """Call `answer` with the sessions, subagents included, and again if a teammate's cannot be read."""
-    query = request.query()
-
-    def attempt() -> T:
-        catalog = matching_families(cached, request, query, short_refs=True)
-        return answer(catalog, list(catalog.sessions.values()))
-
-    return cached.read(attempt)
 
 
 class Selection:
@@ -59,7 +45,7 @@ class Selection:
     def families_of(self, hashes: Iterable[int]) -> list[Session]:
         """Load the families of some sessions, each named by the `xxHash64` of its ref."""
         named = sorted(set(hashes))
-        return self.sessions(f"xxHash64(ref) IN {named}") if named else []
+        return self.sessions(f"ref_hash IN {named}") if named else []
 
     def rows(self, table: Table, where: str, tail: str = "") -> tuple[list[Session], list[PartKey]]:
         """Give the families that have such rows, and the rows' places in order of time."""

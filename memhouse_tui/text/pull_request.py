@@ -1,11 +1,11 @@
 """A review as a pull request's description. It leaves the machine, so stored text is made safe to post."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from memhouse_engine.base.text import clean, one_line, plural
 from memhouse_engine.provenance.conversations import Prompt
+from memhouse_engine.provenance.reasons import MAX_REASON
 from memhouse_engine.provenance.review.hunks import Hunk
 from memhouse_engine.provenance.review.reviewer import Review
 from memhouse_engine.query.changes.records import CheckRun
@@ -16,8 +16,6 @@ from memhouse_tui.text.provenance import without_links
 
 MAX_ASKS = 8
 _MAX_PATH = 30
-_MIN_SHARE = 0.4
-"""Of an ask's lines, for a second reason to be quoted."""
 _MAX_FILES = 4
 _IN_A_HOME = re.compile(
     r"(?i)(?:file://)?(?:(?:\b[a-z]:|/mnt/[a-z]|/[a-z])?[/\\]+(?:home|Users)[/\\]+[^/\\\s`'\"]+|(?<![\w.])/root\b"
@@ -77,14 +75,9 @@ class _Description:
             words = f"{self.prose(wording.ask_words(ask.earlier), 100)} → {words}"
         yield f"- **{words}** ({self.files(hunks)})"
         yield from (f"  - {self.prose(item, 160)}" for item in ask.chosen)
-        sizes: Counter[str] = Counter()
-        for hunk in hunks:
-            sizes[hunk.reason] += len(hunk.lines)
-        reasons = [reason for reason, _ in sizes.most_common() if reason and reason not in self.quoted]
-        major = [reason for reason in reasons if sizes[reason] >= _MIN_SHARE * sizes.total()]
-        for reason in major or reasons[:1]:
+        if (reason := self.review.reasons[prompt]) and reason not in self.quoted:
             self.quoted.add(reason)
-            yield f"  - {self.prose(reason, 300)}"
+            yield f"  - {self.prose(reason, MAX_REASON)}"
 
     def checks(self) -> Iterator[str]:
         runs = sorted({run for hunk in self.review.hunks for run in hunk.checks}, key=lambda run: run.ts)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from memhouse_engine.base.text import one_line, plural
+from memhouse_engine.provenance.blame import authors
 from memhouse_engine.provenance.conversations import Prompt
 from memhouse_engine.provenance.review.hunks import Concern, Hunk
 from memhouse_engine.provenance.review.reviewer import Review
@@ -117,7 +118,8 @@ def author(review: Review, hunk: Hunk) -> str:
 
 def spans(hunks: Sequence[Hunk], most: int = _MAX_SPANS) -> str:
     """As `3, 10-14`. A hunk with no lines has none."""
-    found = dict.fromkeys(hunk.span for hunk in hunks if hunk.lines and hunk.file.kind != "delete")
+    ends = (hunk.span for hunk in hunks if hunk.lines and hunk.file.kind != "delete")
+    found = authors.spans(sorted({number for first, last in ends for number in range(first, last + 1)}))
     named = [str(first) if first == last else f"{first}-{last}" for first, last in found]
     return ", ".join(named if len(named) <= most else [*named[:most], "…"])
 

@@ -84,6 +84,18 @@ def test_a_reason_explains_its_own_hunk_and_is_never_narration():
     assert Reasons([Reply(1, "Now I'll update the pool and then run its tests.")]).of("pool.py", [], 2) == ""
 
 
+@pytest.mark.parametrize(
+    "said",
+    [
+        "The checkout is detached, so I’ll create a branch before editing the pool.",
+        "The unit test built only the harness, so the pool is untried. I’ll run it once to be sure.",
+        "The problem is in [src/pool.py](/src/pool.py:301):",
+    ],
+)
+def test_the_agents_errands_explain_nothing(said):
+    assert Reasons([Reply(5, said)]).of("limits.py", ["TIMEOUT = 5"], 2) == ""
+
+
 def test_a_headline_is_the_first_sentence_that_says_something():
     assert headline("Done! Here is what changed:\n\n- The pool now has twenty connections. It had five.") == (
         "The pool now has twenty connections."

@@ -6,6 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from memhouse_engine.provenance.blame import targets
+from memhouse_engine.query.sessions.catalog import CachedHouse
 from tests.fixtures import claude_code as claude
 from tests.support.editing import Repo, Script
 from tests.support.instance import Instance
@@ -56,6 +58,11 @@ function quotePrice(
 HEADER = "from collections.abc import Iterable, Iterator\nfrom dataclasses import dataclass, field\n"
 REFUND = "def refund(order, amount):\n    return gateway.credit(order.payment_reference, amount)\n"
 ENTRY = "if __name__ == '__main__':\n    raise SystemExit(main(sys.argv))\n"
+CACHE = "prices = LeastRecentlyUsed(capacity=CATALOGUE_SIZE)\n"
+ARRANGE = "    basket = basket_with(items=THREE_BOOKS)\n"
+OLD_TESTS = f"def test_total():\n{ARRANGE}    assert basket.total == 30\n"
+NEW_TESTS = f"{OLD_TESTS}\ndef test_weight():\n{ARRANGE}    assert basket.grams == 900\n"
+MIRRORS = ["use_mirror('https://eu.example.com')", "use_mirror('https://us.example.com')"]
 
 
 def rate_edit(folder, number):
@@ -155,9 +162,37 @@ def world(tmp_path_factory, server):
     busy = Script("busy0000", here, "2026-03-08").ask("Add rates")
     for number in range(30):
         busy.call("MultiEdit", {"edits": [rate_edit(here, number * 10 + step) for step in range(10)]})
+    for number in range(40):
+        busy.edit("rates.py", "# rates\n", f"LATE_RATE_{number} = {number}\n")
     repo.put("rates.py", rate_edit(here, 0)["new_string"])
 
-    for script in (styler, formatter, twin, stranger, busy):
+    # The subagent's own file is gone, and the parent's progress lines repeat it.
+    lost = Script("lost0000", here, "2026-03-08").ask("Add a cache").write("cache.py", CACHE)
+    for agent, records in (("e4f5", lost.records), ("a1b2c3d", task.records)):
+        relayed = ({"type": "agent_progress", "agentId": agent, "message": record} for record in records)
+        parent.records += [{"type": "progress", "cwd": str(here), "data": data} for data in relayed]
+    repo.put("cache.py", CACHE)
+
+    forks = [Script(name, notes, "2026-03-20") for name in ("a-fork00", "z-fork00")]
+    for fork in forks:
+        fork.records = list(outside.records)
+        fork.ask("And more").save(ada)
+
+    site = Repo(ada.home / "site")
+    tester = Script("tester00", site.folder, "2026-03-10").ask("Test it").write("tests.py", OLD_TESTS)
+    tester.edit("tests.py", "# again\n", ARRANGE)
+    site.commit("Test", "2026-03-10T11:00:00Z", tests=OLD_TESTS, mirrors="\n".join([*MIRRORS, ""]))
+    site.commit("By hand", "2026-03-15T11:00:00Z", tests=NEW_TESTS)
+    swapper = Script("swapper0", site.folder, "2026-03-16").ask("Prefer the nearer mirror")
+    swap = f"+{MIRRORS[1]}\n {MIRRORS[0]}\n-{MIRRORS[1]}"
+    swapper.run(
+        f"apply_patch <<'E'\n*** Begin Patch\n*** Update File: mirrors.py\n@@\n{swap}\n*** End Patch\nE"
+    )
+    site.commit("Swap", "2026-03-16T11:00:00Z", mirrors="\n".join([*MIRRORS[::-1], ""]))
+    tester.on("2026-03-17").run("make locks; git commit -qam 'Refresh the dependency locks'")
+    site.commit("Refresh the dependency locks (#12)", "2026-03-19T11:00:00Z", locks="A = 1\n")
+
+    for script in (tester, swapper, styler, formatter, twin, stranger, busy):
         script.save(ada)
     for script in (author, reviewer, remote, worker, committer, first, mover, outside, planner, parent):
         script.save(ada)
@@ -202,7 +237,7 @@ def test_a_line_leads_to_its_turn_and_what_was_said(blame, world):
         pytest.param("mixed.py:1", ["first000"], id="squashed"),
         pytest.param("mixed.py:2", ["mover000"], id="a part of a line"),
         pytest.param("config.py:1", ["mover000"], id="not committed"),
-        pytest.param("../notes/todo.py:2", ["outside0"], id="outside git"),
+        pytest.param("../notes/todo.py:2", ["outside0"], id="outside git, and not its forks"),
         pytest.param("~/notes/todo.py:1", [], id="kept by a session that had read it"),
         pytest.param("../notes/a.ipynb:3", ["outside0"], id="a notebook"),
         pytest.param("quote.js", ["styled00", "format00"], id="reformatted"),
@@ -210,6 +245,9 @@ def test_a_line_leads_to_its_turn_and_what_was_said(blame, world):
         pytest.param("refunds.py:2", [], id="another repository of the same name"),
         pytest.param("main.py:1-2", [], id="boilerplate in an unidentified folder of the same name"),
         pytest.param("rates.py:1", ["busy0000"], id="the first of many edits"),
+        pytest.param("cache.py:1", ["parent00"], id="a subagent that is only in progress lines"),
+        pytest.param("../site/tests.py:2", ["tester00"], id="boilerplate"),
+        pytest.param("../site/tests.py:4-7", [], id="the same boilerplate, days later"),
         pytest.param("pool.py", ["author00", "reviewer"], id="a file's writers"),
     ],
 )
@@ -249,6 +287,21 @@ def test_the_sessions_behind_a_commit(who, blame, world):
     assert "a commit with this subject (1234abc)" in blame(world.commits["by an agent"]).out
     assert who(world.commits["drafted"]) == who(world.commits["scripted"]) == ["planner0"]
     assert who("1234abc") == ["commiter"], "a hash that was rebased away"
+
+
+def test_a_squash_is_known_by_its_subject_and_a_swap_by_either_line(who, world, monkeypatch):
+    monkeypatch.chdir(world.ada.home / "site")
+    assert (who("HEAD"), who("HEAD~")) == (["tester00"], ["swapper0"])
+
+
+def test_a_subagent_with_a_file_is_not_read_again_from_progress_lines(world):
+    found = world.ada.cli("changes", "parent00", "--json").json
+    assert {file["path"]: file["added"] for file in found["files"]} == {"log.py": 1, "cache.py": 1}
+
+
+def test_only_the_sessions_of_a_lines_edits_are_loaded(world):
+    found = targets.blame(CachedHouse(world.ada.house), "fees.py:2", world.repo.folder)
+    assert [session.native_id[:8] for session in found.catalog.copies] == ["worker00"]
 
 
 def test_a_formatter_takes_no_line_from_its_author(blame):

@@ -181,6 +181,17 @@ def test_a_repository_with_no_commit_has_only_uncommitted_work(world, tmp_path, 
     assert [hunk[0] for hunk in told(world.ada.cli("review", "--json").json)] == ["a b.txt", "logo.png"]
 
 
+def test_a_file_that_a_partial_clone_lacks_is_listed_with_the_rest(world, tmp_path, monkeypatch):
+    repo = Repo(tmp_path / "partial")
+    repo.commit("First", "2026-03-01T11:00:00Z", large="A = 1\n", small="B = 1\n")
+    blob = repo.git("rev-parse", "HEAD:large.py")
+    repo.commit("Second", "2026-03-01T12:00:00Z", large="A = 2\n", small="B = 2\n")
+    (repo.folder / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    monkeypatch.chdir(repo.folder)
+    hunks = world.ada.cli("review", "HEAD", "--json").json["hunks"]
+    assert [(hunk["path"], hunk["added"]) for hunk in hunks] == [("large.py", 0), ("small.py", 1)]
+
+
 def test_an_agent_gets_it_quoted(world):
     answer = HistoryTools(Connection(world.ada.settings, world.repo.folder)).review()
     assert ">   1. do 1 and 3" in answer and f"> why: {CAUSE}" in answer and "checked=failed" in answer

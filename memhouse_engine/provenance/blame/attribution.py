@@ -10,7 +10,7 @@ from memhouse_engine.provenance.blame.candidates import candidate_edits
 from memhouse_engine.provenance.blame.evidence import CLOCK_SKEW, Claim, claims_on, strongest
 from memhouse_engine.provenance.blame.git import GitCommit
 from memhouse_engine.provenance.blame.git_diff import DiffLine, FileDiff
-from memhouse_engine.provenance.blame.line_matcher import key_of
+from memhouse_engine.provenance.blame.line_matcher import is_trivial, key_of
 from memhouse_engine.provenance.blame.repository import Nearness, Repository
 from memhouse_engine.provenance.selection import Selection
 from memhouse_engine.query.changes.records import Edit
@@ -129,6 +129,7 @@ class Attributor:
                 ]
                 if claim := strongest(fitting):
                     file.claims[line] = claim
+            _claim_leftovers(file, committed)
 
     def _start_of_work(
         self, files: list[FileAttribution], candidates: dict[DiffLine, list[Claim]]
@@ -150,3 +151,22 @@ class Attributor:
             first |= {family: min(ts, first.get(family, ts)) for family, ts in whole.items()}
         authors = [family for family, count in lines.items() if count >= _MIN_SHARE * len(candidates)]
         return min([self.period.since, *(first[family] for family in authors)])
+
+
+def _claim_leftovers(file: FileAttribution, committed: Mapping[DiffLine, datetime]) -> None:
+    """A short line is cut off from the rest of its edit by later edits, or by how git aligns the diff."""
+    claims = {claim.edit: claim for claim in file.claims.values()}
+    taken = Counter((claim.edit, line.sign, key_of(line.text)) for line, claim in file.claims.items())
+    spare: dict[tuple[str, str], list[Claim]] = defaultdict(list)
+    for edit in sorted(claims, key=lambda edit: edit.ts):
+        if file.diff.kind == "create" or not edit.change.whole:
+            for (sign, key), count in Counter(
+                (text[0], key_of(text[1:])) for text in edit.change.diff
+            ).items():
+                spare[sign, key] += [claims[edit]] * (count - taken[edit, sign, key])
+    for line in file.diff.lines:
+        key = key_of(line.text)
+        if line.sign in "+-" and line not in file.claims and not is_trivial(key):
+            left = spare[line.sign, key]
+            if left and (line not in committed or left[-1].precedes(committed[line])):
+                file.claims[line] = left.pop()

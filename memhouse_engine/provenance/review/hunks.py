@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise
+from itertools import groupby
 from typing import Literal
 
 from memhouse_engine.editors.kit.edits.diffs import GAP
@@ -113,7 +113,7 @@ def _split(file: FileAttribution, block: list[DiffLine], turn_of: Callable[[Edit
     """Divide a block by its added lines or, if those say nothing new, by its removed ones."""
     added = [line for line in block if line.sign == "+"]
     removed = [line for line in block if line.sign == "-"]
-    edit_of = _edits_of_lines(file, block)
+    edit_of = {line: claim.edit for line in block if (claim := file.claims.get(line))}
     turns = {line: turn_of(edit) for line, edit in edit_of.items()}
     leading = (
         _new_lines(added, removed) or _new_lines(removed, added) or [line for line in block if line in turns]
@@ -139,18 +139,6 @@ def _split(file: FileAttribution, block: list[DiffLine], turn_of: Callable[[Edit
             Hunk(file.diff, sorted(lines, key=order.__getitem__), [edit for edit, _ in edits.most_common()])
         )
     return hunks
-
-
-def _edits_of_lines(file: FileAttribution, block: list[DiffLine]) -> dict[DiffLine, Edit]:
-    """Git may align a block so that it ends with a line, such as `#[test]`, with which its edit began."""
-    found = {line: claim.edit for line in block if (claim := file.claims.get(line))}
-    for line, neighbour in (*pairwise(block), *pairwise(reversed(block))):
-        if line not in found and neighbour in found and line.sign == neighbour.sign:
-            key = key_of(line.text)
-            written = (text for text in found[neighbour].change.diff if text[0] == line.sign)
-            if not is_trivial(key) and any(key_of(text[1:]) == key for text in written):
-                found[line] = found[neighbour]
-    return found
 
 
 def _new_lines(lines: list[DiffLine], others: list[DiffLine]) -> list[DiffLine]:

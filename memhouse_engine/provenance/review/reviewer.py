@@ -15,7 +15,7 @@ from memhouse_engine.provenance.blame.git_diff import DiffLine, FileDiff
 from memhouse_engine.provenance.blame.line_matcher import is_trivial, key_of
 from memhouse_engine.provenance.blame.ranges import Changeset
 from memhouse_engine.provenance.blame.repository import Nearness, Repository
-from memhouse_engine.provenance.conversations import Conversations, Prompt
+from memhouse_engine.provenance.conversations import Conversations, Exchange, Prompt
 from memhouse_engine.provenance.effort import cost_of, time_of
 from memhouse_engine.provenance.review.checks import add_checks
 from memhouse_engine.provenance.review.hunks import Concern, Hunk, Replaced, hunks_of
@@ -46,6 +46,8 @@ class Review:
     hunks: list[Hunk]
     """In the order of the diff."""
     contributors: list[Contributor]
+    reasons: dict[Prompt, str]
+    """For each ask, the agent's explanation of all that it did for it."""
 
     @cached_property
     def asks(self) -> dict[Prompt, list[Hunk]]:
@@ -139,7 +141,14 @@ class _Reviewer:
             lambda: add_checks(self.selection, changeset, hunks),
             lambda: self._contributors(hunks),
         )
-        return Review(self.selection.catalog, self.checkout.root, changeset, hunks, contributors)
+        return Review(
+            self.selection.catalog,
+            self.checkout.root,
+            changeset,
+            hunks,
+            contributors,
+            _reasons(conversations, hunks),
+        )
 
     def _commits_of_lines(self) -> dict[DiffLine, GitCommit | None]:
         """The last commit that added or removed each line, by its text. None if that is uncommitted."""
@@ -198,3 +207,14 @@ class _Reviewer:
             found.setdefault(key, Contributor(prompt.session, [], seconds[key], spent[key]))
             found[key].turns.append(prompt.turn.number)
         return list(found.values())
+
+
+def _reasons(conversations: Conversations, hunks: list[Hunk]) -> dict[Prompt, str]:
+    """Subagents may have answered an ask too. The turn that changed the most lines explains it."""
+    lines: dict[Exchange, list[str]] = defaultdict(list)
+    for hunk in hunks:
+        if hunk.edit:
+            lines[conversations.exchange(hunk.edit)] += [hunk.file.path, *(line.text for line in hunk.lines)]
+    return {
+        one.prompt: one.reason("", lines[one], None) for one in sorted(lines, key=lambda one: len(lines[one]))
+    }
