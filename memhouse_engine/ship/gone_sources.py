@@ -49,8 +49,8 @@ def held_sources(house: House) -> list[ShippedSource]:
 def held_from(listing: Listing, held: Iterable[ShippedSource]) -> list[ShippedSource]:
     """Pick those that were shipped from a listing's store."""
     real = cache(real_path)
-    root = real(str(listing.root))
-    return [entry for entry in held if entry.editor == listing.editor and real(entry.root) == root]
+    root = str(listing.root)
+    return [entry for entry in held if entry.editor == listing.editor and real(entry.root) == real(root)]
 
 
 def vanished(

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from memhouse_engine.bundled.config import as_xml
+from memhouse_engine.bundled.config import LOW_LATENCY, as_xml
 
 NOBODY = "stand_in_nobody"
 """A user that is always there, to be named in place of one that the engine has not loaded yet."""
@@ -107,7 +107,7 @@ class AccessStore:
                 }
             else:
                 roles[name] = entry
-        profiles = {"default": {}, "boot": {"max_sessions_for_user": 1}}
+        profiles = {"default": LOW_LATENCY, "boot": {"max_sessions_for_user": 1}}
         users = {name: user | {"networks": {"ip": "127.0.0.1"}} for name, user in users.items()}
         return as_xml({"profiles": profiles, "roles": roles, "users": users})
 
