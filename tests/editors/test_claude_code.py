@@ -90,12 +90,13 @@ def test_cache_writes_are_split_by_how_long_they_last(tmp_path):
     assert (row.cache_write_5m, row.cache_write_1h) == (30, 20)
 
 
-def test_a_reply_made_locally_keeps_its_text_and_is_no_model(tmp_path):
+def test_a_reply_made_locally_is_a_notice_and_has_no_model(tmp_path):
     reply = assistant("API Error: overloaded", isApiErrorMessage=True)
     reply["message"]["model"] = "<synthetic>"
     session = read(tmp_path, reply).sessions[FIRST]
 
-    assert (session.parts[0].text, session.usages, session.facts.models) == ("API Error: overloaded", [], [])
+    assert [(part.role, part.text) for part in session.parts] == [("system", "API Error: overloaded")]
+    assert (session.usages, session.facts.models) == ([], [])
 
 
 def test_lines_that_repeat_the_conversation_add_nothing(tmp_path):

@@ -359,6 +359,8 @@ class Log:
         ts = line.timestamp
         for block in blocks_of(message.content):
             match kind := block.get("type"):
+                case "text" if message.model == "<synthetic>":  # The editor's own words, such as an error.
+                    session.notice(block.get("text"), ts)
                 case "text":
                     session.reply(block.get("text"), ts)
                 case "thinking":
