@@ -18,6 +18,7 @@ from memhouse_engine.editors.kit.values import plain
 from memhouse_engine.house import schema
 from memhouse_engine.house.activity import Turn
 from memhouse_engine.house.house import House
+from memhouse_engine.house.scope import literal
 from memhouse_engine.query.sessions.asks import ask_of
 from memhouse_engine.query.sessions.catalog import Catalog
 from memhouse_engine.query.sessions.loader import NAME_CHARACTERS, cut, showable_time
@@ -39,6 +40,10 @@ MIN_READ = 1000
 """Characters of a result below which reading it again does not matter."""
 CHARACTERS_PER_TOKEN = 4
 _MAX_ARGUMENTS = 1000
+_FIRST_STRING = r':"((?:[^"\\]|\\.)*)"'
+"""Of a call's arguments: the path or the command."""
+_HEADER = r"^(?:[^\n]*\n){1,5}?Output:\n"
+"""Codex starts a command's output with how long it took."""
 _READ_TOOL = re.compile(r"(?i)(?:^|_)(?:read|view)(?:_?files?)?$")
 _READ_COMMAND = re.compile(r"(?:cat|head|tail|nl|sed -n) [^;&>\n]+$")
 
@@ -86,7 +91,7 @@ class _Call(msgspec.Struct, gc=False):
     failed: bool
     length: int
     content: int
-    """A hash of its result, if the same call was made twice with results of one length."""
+    """A hash of its result, if another call has the same path or command."""
 
 
 def expenses(house: House, found: Stats) -> list[Expense]:
@@ -150,7 +155,7 @@ class _Timeline:
                 yield Expense("expired_cache", self.session, seq, after.at, cost, tokens=lost, pause=seconds)
 
     def _rereads(self) -> Iterator[Expense]:
-        """A read is repeated if the same call gave the same text, and that is still in the context."""
+        """A read is repeated if it gave the same text, and that is still in the context."""
         reads = defaultdict(list)
         for call in self.calls:
             if call.content and not call.failed and (file := _file_read(call)):
@@ -230,10 +235,11 @@ def _calls(house: House, sessions: Sequence[Session]) -> dict[Key, list[_Call]]:
         )
         repeated = (
             f"SELECT segment, arrayJoin(groupArray(result_seq)) FROM ({answered}) WHERE size >= {MIN_READ}"
-            " GROUP BY segment, given, size HAVING count() > 1"
+            f" GROUP BY segment, extract(given, {literal(_FIRST_STRING)}) HAVING count() > 1"
         )
         contents = (
-            f"SELECT segment, seq AS result_seq, cityHash64(text) AS content FROM {parts}"
+            "SELECT segment, seq AS result_seq,"
+            f" cityHash64(replaceRegexpOne(text, {literal(_HEADER)}, '')) AS content FROM {parts}"
             f" WHERE (segment, seq) IN ({repeated})"
         )
         failed_checks = f"SELECT segment, seq FROM {commands} FINAL WHERE {live} AND outcome = 'failed'"

@@ -21,7 +21,8 @@ def step(minute, tool, given, output, *, error=False, **tokens):
 
 
 def read(minute, text=FILE, **tokens):
-    return step(minute, "Read", {"file_path": "/src/shop/pool.py"}, text, **tokens)
+    output = f"Wall time: {minute}\nOutput:\n{text}"
+    return step(minute, "Read", {"file_path": "/src/shop/pool.py", "wait": minute}, output, **tokens)
 
 
 def make(minute, *, error=True, **tokens):

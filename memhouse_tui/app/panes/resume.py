@@ -11,10 +11,12 @@ from textual.content import Content
 from memhouse_engine.base.parallel import both
 from memhouse_engine.base.repositories import project_name, repository
 from memhouse_engine.base.timespan import age
+from memhouse_engine.query.live import may_be_live
 from memhouse_engine.query.request import Request
 from memhouse_engine.query.search.results import Hit, Results
 from memhouse_engine.query.search.searcher import search
 from memhouse_engine.query.sessions.catalog import Catalog
+from memhouse_engine.query.sessions.session import Key
 from memhouse_tui.app.keys import bind, key_for
 from memhouse_tui.app.panes.listing import ACT, ListingPane, verdicts
 from memhouse_tui.app.theme import joined, line
@@ -24,7 +26,6 @@ from memhouse_tui.text import live
 
 REPOSITORY_SESSIONS = 5
 """How many of this repository's sessions come first, after the live ones."""
-_URGENCY = {"waiting": 0, "running": 1, None: 2}
 
 
 class ResumePane(ListingPane):
@@ -55,12 +56,15 @@ class ResumePane(ListingPane):
                 lambda: search(cached, replace(request, scope="repo", limit=REPOSITORY_SESSIONS)),
                 lambda: search(cached, request),
             )
-            first = [hit for hit in near.hits if hit.session.owner == near.catalog.member]
-            listed = {hit.session.ref for hit in first}
-            others = [hit for hit in results.hits if hit.session.ref not in listed]
-            entries = self._entries(near.catalog, first, now) + self._entries(results.catalog, others, now)
-            entries.sort(key=lambda entry: _URGENCY[entry.hit.live.state if entry.hit.live else None])
-            return results, entries, project_name(repo) * bool(first)
+            near.hits = [hit for hit in near.hits if hit.session.owner == near.catalog.member]
+            lists = [near, results]
+            if results.total > limit and results.hits and may_be_live(results.hits[-1].ended, now):
+                lists.append(search(cached, replace(request, text="is:running,waiting")))
+            entries: dict[Key, Entry] = {}
+            for found in lists:
+                new = [hit for hit in found.hits if hit.session.key not in entries]
+                entries |= {entry.key: entry for entry in self._entries(found.catalog, new, now)}
+            return results, sorted(entries.values(), key=_urgency), project_name(repo) * bool(near.hits)
 
         self.jobs.run("list", work, lambda answer: self._answer(*answer), self.failed)
 
@@ -77,8 +81,13 @@ class ResumePane(ListingPane):
         self.show(results, entries, keep_place=True)
         conflicts = dict.fromkeys(live.conflict(entry.hit.live) for entry in entries if entry.hit.live)
         self.say(*(line(note, "$warning", 400) for note in (*results.notices, *conflicts)))
-        order = line(f"{project} first, then the newest" if project else "newest first", "dim")
+        first = " and ".join(filter(None, ["live" * any(entry.hit.live for entry in entries), project]))
+        order = line(f"{first} first, then the newest" if first else "newest first", "dim")
         self.query_one("#top", Ends).show(Content.styled("Pick up where you left off", "bold"), order)
         if not entries and not results.house_is_empty:
             search_key = key_for(self.screen, "recent.search")
             self.notice.tell("None of these sessions is yours to resume.", f"{search_key} searches them.")
+
+
+def _urgency(entry: Entry) -> int:
+    return ("waiting", "running", None).index(entry.hit.live.state if entry.hit.live else None)
