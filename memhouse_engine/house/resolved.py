@@ -1,6 +1,7 @@
 """The one truth: SQL for each session once, at its current epoch, and for each call and response once."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 from memhouse_engine.house import schema
 from memhouse_engine.house.house import House
@@ -16,19 +17,25 @@ _SCOPE_COLUMNS = ", ".join(SCOPE)
 TOKENS = ("input", "output", "cache_read", "cache_write_5m", "cache_write_1h")
 _COUNTS = f"cityHash64(t.editor, t.model, {', '.join(f'ifNull(t.{name}, 0)' for name in TOKENS)})"
 """What a replay keeps of a response, even where it renews its id and time."""
+_UNKNOWN = 2**64 - 1
 
 
 def copies(house: House, owner: str) -> str:
     return f"SELECT * FROM {house.table(schema.SESSIONS, owner)} FINAL"
 
 
-def _current(house: House, owner: str) -> str:
-    return f"{copies(house, owner)} ORDER BY {PREFERENCE} LIMIT 1 BY ref"
+def _current(house: House, owner: str, where: str = "1") -> str:
+    return f"{copies(house, owner)} WHERE {where} ORDER BY {PREFERENCE} LIMIT 1 BY ref"
 
 
-def live(house: House, owner: str, table: Table) -> str:
-    """Write what follows FROM for the live rows of every session's current copy. See `live_join`."""
-    return live_join(house.table(table, owner), table, _current(house, owner))
+def live(house: House, owner: str, table: Table, where: str = "1") -> str:
+    """Write what follows FROM for the live rows of every session's current copy. See `live_join`.
+
+    With `where`, it has only the rows that meet that, and only their sessions are looked at.
+    """
+    name = house.table(table, owner)
+    theirs = "1" if where == "1" else f"ref IN (SELECT ref FROM {name} AS t WHERE {where})"
+    return f"{live_join(name, table, _current(house, owner, theirs))} AND {where}"
 
 
 def _union(selects: Sequence[str]) -> str:
@@ -92,33 +99,33 @@ def calls(house: House, owners: Sequence[str]) -> str:
     )
 
 
-def responses(house: House, owner: str) -> str:
+def responses(house: House, owner: str, where: str = "1") -> str:
     """Select the largest report of each response, with the `segment` of the session that made it.
 
-    A copy counts only if its original is not in the house. Few responses are reported twice, so only those
-    are grouped.
+    A copy counts only if its original is not in the house. With `where`, only the responses with a report
+    that meets it are worked out. The result may not meet it, so test that again.
     """
-    rows = live(house, owner, schema.USAGE)
-    repeated = f"SELECT response FROM {house.table(schema.USAGE, owner)} GROUP BY response HAVING count() > 1"
-    whose = (*SCOPE, "segment", "ts")
-    what = (*TOKENS, "model", "estimated", "uncounted_output")
-    made = "(t.copied, t.started, t.ts, t.segment)"
-    largest = "(ifNull(t.output, 0), ifNull(t.input, 0), t.uncounted_output)"
-    merged = [f"argMin(t.{name}, {made})" for name in whose]
-    # Inside a tuple, so that an unknown count stays unknown and is not taken from another row.
-    merged += [f"argMax(tuple(t.{name}), {largest}).1" for name in what]
-    counted = f"{rows} AND NOT (t.copied AND {_COUNTS} IN ({_copied_counts(house, owner)}))"
-    return (
-        f"SELECT {', '.join(whose + what)} FROM {counted} AND response NOT IN ({repeated})"
-        f" UNION ALL SELECT {', '.join(merged)} FROM {counted} AND response IN ({repeated}) GROUP BY response"
+    table = house.table(schema.USAGE, owner)
+    wanted = "1" if where == "1" else f"response IN (SELECT response FROM {table} WHERE {where})"
+    has_copy = f"{_COUNTS} IN (SELECT {_COUNTS} FROM {table} AS t WHERE copied AND {wanted})"
+    originals = f"SELECT {_COUNTS} FROM {live(house, owner, schema.USAGE, has_copy)} AND NOT copied"
+    started, ts = (f"toUnixTimestamp64Milli({name})" for name in ("started", "ts"))
+    reports = (
+        f"SELECT t.*, {_in_order('copied', started, ts, 'bitShiftRight(segment, 22)')} AS made,"
+        f" {_in_order('ifNull(output, 0)', 'ifNull(input, 0)', 'uncounted_output')} AS size"
+        f" FROM {live(house, owner, schema.USAGE, wanted)} AND NOT (copied AND {_COUNTS} IN ({originals}))"
     )
+    merged = {name: f"argMin(r.{name}, made)" for name in (*SCOPE, "segment", "ts")}
+    # `argMax` skips a NULL, and would take an unknown count from another report.
+    merged |= {name: f"nullIf(argMax(ifNull(r.{name}, {_UNKNOWN}), size), {_UNKNOWN})" for name in TOKENS}
+    merged |= {name: f"argMax(r.{name}, size)" for name in ("model", "estimated", "uncounted_output")}
+    columns = ", ".join(f"{expression} AS {name}" for name, expression in merged.items())
+    return f"SELECT {columns} FROM ({reports}) AS r GROUP BY response"
 
 
-def _copied_counts(house: House, owner: str) -> str:
-    """Select the `_COUNTS` of the original responses that have a copy, under whatever id and time."""
-    of_copies = f"SELECT {_COUNTS} FROM {house.table(schema.USAGE, owner)} AS t WHERE copied"
-    rows = live(house, owner, schema.USAGE)
-    return f"SELECT {_COUNTS} FROM {rows} AND NOT copied AND {_COUNTS} IN ({of_copies})"
+def _in_order(first: str, *others: str) -> str:
+    """Pack numbers of 42 bits into one that sorts as their tuple does. Comparing tuples is much slower."""
+    return reduce(lambda packed, number: f"({packed} * {1 << 42} + {number})", others, f"toUInt128({first})")
 
 
 def usage(house: House, owners: Sequence[str]) -> str:

@@ -17,7 +17,8 @@ from memhouse_engine.usage import prices
 from memhouse_engine.usage.tally import Tally
 from memhouse_engine.usage.tariff import Rates
 
-_SEGMENTS_PER_QUERY = 2000
+_SEGMENTS_PER_QUERY = 500
+"""A statement repeats them several times."""
 
 
 class _Row(msgspec.Struct, gc=False):
@@ -60,10 +61,11 @@ def responses_of(house: House, sessions: Sequence[Session]) -> dict[Key, list[Re
     for owner in {session.owner for session in sessions}:
         by_segment = {n: session for session in sessions if session.owner == owner for n in session.segments}
         for segments in groups(by_segment, _SEGMENTS_PER_QUERY):
+            theirs = f"segment IN {segments}"
             sql = (
                 f"SELECT segment, {cut('model', NAME_CHARACTERS)} AS name, {showable_time('ts')} AS at,"
                 f" estimated, uncounted_output, [{', '.join(resolved.TOKENS)}] AS tokens"
-                f" FROM ({resolved.responses(house, owner)}) WHERE segment IN {segments}"
+                f" FROM ({resolved.responses(house, owner, theirs)}) WHERE {theirs}"
             )
             for row in house.client.rows(_Row, sql):
                 context = sum(filter(None, row.tokens)) - (row.tokens[1] or 0)

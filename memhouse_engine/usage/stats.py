@@ -184,6 +184,8 @@ class _Adder:
     def period(self) -> str:
         since = self.query.since
         until = self.query.until
+        if not (since or until):
+            return "1"
         start = max(to_millis(since), 0) if since else 0
         stop = to_millis(until) if until else _LATEST
         return f"toUnixTimestamp64Milli(ts) BETWEEN {start} AND {min(stop, _LATEST) - 1}"
@@ -197,7 +199,7 @@ class _Adder:
             f"SELECT segment, model, {_QUARTER_OF_ROW} AS quarter,"
             f" roundDown({prompt}, {lengths}) AS prompt, count(), countIf(estimated OR {inexact}),"
             f" sum(uncounted_output), {', '.join(f'sum({name})' for name in resolved.TOKENS)}"
-            f" FROM ({resolved.responses(self.house, owner)}) WHERE {self.period()}"
+            f" FROM ({resolved.responses(self.house, owner, self.period())}) WHERE {self.period()}"
             " GROUP BY segment, model, quarter, prompt"
         )
         return self.house.client.rows(tuple, sql, settings=_SETTINGS)

@@ -96,9 +96,8 @@ class Tools:
         )
         if not found.total.sessions:
             nothing = f"Nothing matches {value(query)} with scope={scope}."
-            return "\n".join(
-                [nothing, *map(quoted, found.hints), *narrowed(scope), *_coverage(found.catalog)]
-            )
+            covered = _coverage(self.connection.cached_house().catalog())
+            return "\n".join([nothing, *map(quoted, found.hints), *narrowed(scope), *covered])
         lines = [PREFACE, f"Total: {_json(found.total.facts())}", f"{estimate()}.", *map(quoted, found.gaps)]
         lines += narrowed(scope)
         rows = found.rows(*dimensions) if dimensions else []
