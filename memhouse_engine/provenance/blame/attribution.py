@@ -102,6 +102,8 @@ class Attributor:
     def _claims(self, file: FileDiff, edits: list[Edit]) -> dict[DiffLine, list[Claim]]:
         found: dict[DiffLine, list[Claim]] = {}
         for sign, other in ("+-", "-+") if edits else ():
+            if not any(line.sign == sign for line in file.lines):
+                continue
             side = file.sides[sign]
             earlier = file.sides[other].text.places
             claims = claims_on(side.text, edits, self.repository, file.names, sign=sign, earlier=earlier)
