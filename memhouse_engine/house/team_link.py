@@ -22,6 +22,8 @@ SLOW_FILE = "team-slow"
 SLOW_MEMORY_SECONDS = 60
 SLOW_SHARE = 0.4
 """How much of each wait is left to a house that was slow a moment ago."""
+MOST_WAITS = 3
+"""How many times that wait a house gets in all, if it goes on answering."""
 POLL_SECONDS = 0.02
 
 
@@ -121,10 +123,14 @@ class TeamLink:
             self._own_requests.discard(request)
 
     def _run_check(self) -> None:
-        """Each step has its own time, so that a house which is only far away does not count as slow."""
-        for step in (self.house.client.locate, self.house.client.server_settings, self.house.check):
-            step()
-            self._progressed_at = time.monotonic()
+        """Each of its requests has its own time, so that a house far away does not count as slow."""
+        from memhouse_engine.house.client.transport import report_requests
+
+        report_requests(self._note_progress)
+        self.house.check()
+
+    def _note_progress(self) -> None:
+        self._progressed_at = time.monotonic()
 
     def _wait_for(self, answer: Future[Any], patience: Wait, seconds: float) -> None:
         if patience == "long":
@@ -133,8 +139,10 @@ class TeamLink:
             seconds *= SLOW_SHARE
         since = time.monotonic()
         while not wait([answer], POLL_SECONDS).done:
-            since = time.monotonic() if self._own_requests else max(since, self._progressed_at)
-            if time.monotonic() - since > seconds:
+            now = time.monotonic()
+            if self._own_requests:
+                since = now
+            elif now - max(since, self._progressed_at) > seconds or now - since > MOST_WAITS * seconds:
                 raise self._too_slow()
 
     def _checked(self, patience: Wait) -> Teammates:

@@ -78,6 +78,11 @@ def watched(pool: urllib3.PoolManager, url: str, on_silence: Callable[[Watch], o
         _current.watch = None
 
 
+def report_requests(on_request: Callable[[], object]) -> None:
+    """Have `on_request` called for each that this thread sends from now on, the driver's own included."""
+    _current.on_request = on_request
+
+
 def _is_silent(pool: urllib3.PoolManager, url: str) -> bool:
     """Any answer is a sign of life, and so is a refusal: the request itself will report that."""
     try:
@@ -95,6 +100,8 @@ class _WatchedConnection(HTTPConnection):
         self.timeout = SEND_SECONDS
         if watch := getattr(_current, "watch", None):
             watch.attach(self.sock)
+        if on_request := getattr(_current, "on_request", None):
+            on_request()
         super().request(*args, **kwargs)
 
 
