@@ -1,16 +1,15 @@
 """The brief: where work stands in a repository, for an agent that starts there."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import cached_property
 from pathlib import Path
 
 import msgspec
 
 from memhouse_engine.base.git import Git
+from memhouse_engine.base.parallel import both
 from memhouse_engine.base.quoting import PREFACE, value
 from memhouse_engine.base.text import clean
 from memhouse_engine.continuity import progress, todo_lists
@@ -18,14 +17,13 @@ from memhouse_engine.continuity.brief_sources import latest_heads, taken_over, u
 from memhouse_engine.continuity.budget import MAX_INJECTED_BYTES, byte_limit, first_sentences, size
 from memhouse_engine.continuity.clones import GIT_SECONDS
 from memhouse_engine.continuity.document import marked
-from memhouse_engine.continuity.handoff_passages import PartReader
 from memhouse_engine.continuity.progress import WorkTrees
 from memhouse_engine.house.activity import Turn
 from memhouse_engine.house.marks import Marks
 from memhouse_engine.query.sessions.catalog import CachedHouse, Catalog
 from memhouse_engine.query.sessions.replies import gist, last_words, sentences
 from memhouse_engine.query.sessions.repository_scope import RepositoryScope, repository_scope
-from memhouse_engine.query.sessions.session import Key, Session
+from memhouse_engine.query.sessions.session import Session
 from memhouse_engine.query.sessions.turns import turns_of
 
 TOKENS = 600
@@ -82,10 +80,13 @@ def brief(
         owners = cached.owners() if team else [house.member]
         scope = repository_scope(house, folder, owners)
         most = max(RECENT_SESSIONS, limit // BYTES_PER_FINISHED)
-        catalog = cached.catalog_of(
-            (o, ref) for o in owners for ref in latest_heads(house, o, scope, branch, most)
-        )
-        return _fitted(catalog, list(_Writer(cached, catalog, scope, folder, branch).items(limit)), limit)
+
+        def writer() -> _Writer:
+            heads = ((o, ref) for o in owners for ref in latest_heads(house, o, scope, branch, most))
+            return _Writer(cached, cached.catalog_of(heads), scope, folder, branch)
+
+        written, commands = both(writer, lambda: usual_commands(house, scope))
+        return _fitted(written.catalog, list(written.items(limit, commands)), limit)
 
     return cached.read(write)
 
@@ -104,11 +105,16 @@ class _Writer:
         heads = sorted(
             (family.head for family in self.catalog.families.values()), key=self._rank, reverse=True
         )
-        self.turns = turns_of(house, heads, clip=MAX_QUOTED_CHARS)
+        (self.turns, self._taken_over), (self.work, self._planning) = both(
+            lambda: (turns_of(house, heads, clip=MAX_QUOTED_CHARS), taken_over(house, heads)),
+            lambda: both(
+                lambda: progress.work_of(house, self.catalog, heads),
+                lambda: todo_lists.planning_calls(house, heads),
+            ),
+        )
         self.sessions = [head for head in heads if self.turns[head.key] or self.marks[head.key].starred]
-        self.work = progress.work_of(house, self.catalog, self.sessions)
 
-    def items(self, limit: int) -> Iterator[_Item]:
+    def items(self, limit: int, commands: list[str]) -> Iterator[_Item]:
         """Yield what there is to say, the most needed first."""
         if not self.sessions:
             return
@@ -120,7 +126,8 @@ class _Writer:
         yield from self._failed_check()
         yield from self._uncommitted(unfinished)
         yield from (self._summary(session, _STARRED) for session in starred[:2])
-        yield from self._commands()
+        if commands:
+            yield _Item(_STATE, [f"- Commands that build and test it: {', '.join(map(value, commands))}."])
         yield from (self._summary(session, _FINISHED, quote=True) for session in finished[:1])
         yield from map(self._unfinished, unfinished[1:3])
         yield from (self._summary(session, _STARRED) for session in starred[2:])
@@ -146,23 +153,11 @@ class _Writer:
         files = {edit.relative_path for edit in self.work[session.key].edits if edit.ts >= began}
         return any(edit.relative_path in files for edit in self.work[later.key].edits)
 
-    @cached_property
-    def _taken_over(self) -> set[Key]:
-        return taken_over(self.cached.house, self.sessions)
-
     def _todo(self, session: Session) -> list[str]:
-        return self._todos.get(session.key, [])
-
-    @cached_property
-    def _todos(self) -> dict[Key, list[str]]:
-        """The open items of each to-do list that was last changed in its session's last task."""
-        found = {}
-        for session in self.sessions:
-            if self.turns[session.key] and any(re.search(todo_lists.TOOLS, tool) for tool in session.tools):
-                todo = todo_lists.last_todo_list(PartReader(self.cached.house, session).planning_calls())
-                if todo and todo.seq >= progress.last_task(self.turns[session.key])[0].seq:
-                    found[session.key] = todo_lists.open_items(todo.text)
-        return found
+        """The open items of its to-do list, if that was last changed in its last task."""
+        todo = todo_lists.last_todo_list(self._planning[session.key])
+        is_current = todo and todo.seq >= progress.last_task(self.turns[session.key])[0].seq
+        return todo_lists.open_items(todo.text) if todo and is_current else []
 
     def _unfinished(self, session: Session) -> _Item:
         task = progress.last_task(self.turns[session.key])
@@ -203,7 +198,9 @@ class _Writer:
 
     def _failed_check(self) -> Iterator[_Item]:
         session = next((session for session in self.sessions if self.work[session.key].checks), None)
-        checks = progress.last_checks(self.work[session.key].checks) if session else []
+        checks = (
+            progress.last_checks(self.work[session.key].checks, self.turns[session.key]) if session else []
+        )
         failed = [check for check in checks if check.outcome == "failed"]
         if session and failed:
             where = f"{self._citation(session)} seq={failed[-1].seq}"
@@ -228,10 +225,6 @@ class _Writer:
                     start += f" in {value(session.folder, 80)}"
                 forms = [f"- {start}: {_listed(files, n)} ({self._ref(session)})." for n in (MAX_FILES, 2)]
                 yield _Item(_STATE, forms, session)
-
-    def _commands(self) -> Iterator[_Item]:
-        if commands := usual_commands(self.cached.house, self.scope):
-            yield _Item(_STATE, [f"- Commands that build and test it: {', '.join(map(value, commands))}."])
 
     def _ref(self, session: Session) -> str:
         return f"ref={value(self.catalog.address(session))}"

@@ -1,4 +1,4 @@
-"""The queries behind a brief. Loading a large house's whole catalog would take a hook too long."""
+"""The queries behind a brief."""
 
 import re
 from collections import Counter, defaultdict

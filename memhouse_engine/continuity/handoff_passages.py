@@ -1,22 +1,25 @@
 """The passages of a session that whoever carries it on needs: the last task first, and then its history."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from memhouse_engine.base.quoting import value
 from memhouse_engine.base.text import one_line, plural
 from memhouse_engine.continuity import progress, todo_lists
 from memhouse_engine.continuity.document import Passage, Topic
 from memhouse_engine.continuity.progress import WorkTrees, is_finished
-from memhouse_engine.continuity.todo_lists import Snapshot, ToolCall
+from memhouse_engine.continuity.todo_lists import Snapshot
+from memhouse_engine.continuity.tool_calls import ToolCall, read_calls
 from memhouse_engine.editors.kit.edits.arguments import commands_of
 from memhouse_engine.editors.kit.edits.checks import reported
-from memhouse_engine.editors.kit.values import maybe_json
 from memhouse_engine.house import schema
 from memhouse_engine.house.activity import Turn
 from memhouse_engine.house.house import House
 from memhouse_engine.house.segments import live_rows
 from memhouse_engine.query.changes.summary import Changes, session_changes
+from memhouse_engine.query.sessions.asks import ask_of
 from memhouse_engine.query.sessions.catalog import Catalog
 from memhouse_engine.query.sessions.loader import cut
 from memhouse_engine.query.sessions.replies import last_words, without_lead_in
@@ -34,6 +37,12 @@ MAX_LAST_CALLS = 20
 """How many of the latest calls are searched for the last command."""
 
 _REJECTED = "The user doesn't want to proceed"
+# What Claude Code puts around a summary: a preface, the model's draft, and orders for the same session.
+_SUMMARY_WRAPPER = re.compile(
+    r"\AThis session is being continued[^\n]*\s*(?:Analysis:.*?\n(?=Summary:))?"
+    r"|\n+(?:If you need specific details from before|Please continue the conversation from)[^\n]*",
+    re.DOTALL,
+)
 _HISTORY = "Earlier turns"
 _OUTCOMES = {"answered": "done", "interrupted": "cut short", "waiting": "open", "running": "open"}
 _ENDINGS = {
@@ -44,7 +53,7 @@ _ENDINGS = {
 
 
 @dataclass
-class PartReader:
+class _PartReader:
     house: House
     session: Session
 
@@ -58,25 +67,6 @@ class PartReader:
             )
         sql = f"SELECT seq, {cut('text', MAX_PART_CHARS)} FROM {table} WHERE {where}"
         return self.house.client.rows(tuple[int, str], f"{sql} ORDER BY seq LIMIT 1 BY seq")
-
-    def calls(self, where: str, params: dict[str, object]) -> list[ToolCall]:
-        """Read the calls that match, each with the start of its result."""
-        live = live_rows(self.session.live)
-        calls = f"{self.house.table(schema.CALLS, self.session.owner)} WHERE {live}"
-        chosen = f"call_seq IN (SELECT call_seq FROM {calls} AND {where})"
-        parts = self.house.table(schema.PARTS, self.session.owner)
-        sql = f"SELECT call_seq, {cut('text', 200)}, is_error FROM {parts} WHERE {live} AND {chosen}"
-        rows = self.house.client.rows(tuple[int, str, bool], f"{sql} AND kind = 'tool_result'", params)
-        results = {seq: (text, failed) for seq, text, failed in rows}
-        sql = f"SELECT seq, tool, arguments FROM {calls} AND {chosen} AND NOT is_result"
-        made = self.house.client.rows(tuple[int, str, str], f"{sql} ORDER BY seq LIMIT 1 BY seq", params)
-        return [
-            ToolCall(seq, tool, maybe_json(given), *results.get(seq, ("", False)))
-            for seq, tool, given in made
-        ]
-
-    def planning_calls(self) -> list[ToolCall]:
-        return self.calls("match(tool, {tools:String})", {"tools": todo_lists.TOOLS})
 
 
 def passages(house: House, catalog: Catalog, session: Session, clone: str | None) -> list[Passage]:
@@ -92,14 +82,14 @@ class _Selection:
     clone: str | None
 
     def __post_init__(self) -> None:
-        self.reader = PartReader(self.house, self.session)
+        self.reader = _PartReader(self.house, self.session)
         self.turns = turns_of(self.house, [self.session])[self.session.key]
         self.task = progress.last_task(self.turns)
         self.work = progress.work_of(self.house, self.catalog, [self.session])[self.session.key]
         self.changes = session_changes(self.house, self.catalog, self.session)
 
     def passages(self) -> Iterator[Passage]:
-        planning = self.reader.planning_calls()
+        planning = todo_lists.planning_calls(self.house, [self.session])[self.session.key]
         plan = todo_lists.last_plan(planning)
         is_pending = plan is not None and self._in_task(plan.seq) and not is_finished(self.task[-1])
         yield from self._last_task(plan if is_pending else None)
@@ -114,7 +104,7 @@ class _Selection:
         if plan and not is_pending:
             yield Passage("plan", "Latest plan", self._dated(plan.seq), plan.text)
         for seq, text in self.reader.texts("kind = 'summary'", last=1):
-            yield Passage("summary", "Latest summary", self._dated(seq), text)
+            yield Passage("summary", "Latest summary", self._dated(seq), _SUMMARY_WRAPPER.sub("", text))
 
     def _last_task(self, plan: Snapshot | None) -> Iterator[Passage]:
         if not self.task:
@@ -141,6 +131,10 @@ class _Selection:
         if commits := sum(turn.seq <= seq <= turn.last_seq for seq in self._commit_seqs):
             state += f", {plural(commits, 'commit')}"
         label = f"User (turn {turn.number}, seq {turn.seq}; {state}):"
+        if self.task[0] is turn and (
+            referent := ask_of(self.turns, len(self.turns) - len(self.task)).referent
+        ):
+            label = f"{label[:-1]}, in reply to {value(referent, 400)}:"
         if turn.number:
             yield Passage(topic, heading, label, self._prompts.get(turn.seq, turn.ask), turn.seq)
 
@@ -159,7 +153,7 @@ class _Selection:
             yield Passage("progress", heading, f"Agent, while working (seq {seq}):", text, seq)
 
     def _checks(self) -> Iterator[Passage]:
-        checks = progress.last_checks(self.work.checks)
+        checks = progress.last_checks(self.work.checks, self.turns)
         if checks:
             edited = {edit.relative_path for edit in self.work.edits if edit.ts > checks[-1].ts}
             yield progress.checks_passage(checks, len(edited))
@@ -182,7 +176,9 @@ class _Selection:
         if not self.task:
             return None
         where = f"seq >= {self.task[0].seq:d} AND is_result ORDER BY seq DESC LIMIT {MAX_LAST_CALLS}"
-        calls = [call for call in self.reader.calls(where, {}) if _command(call)]
+        calls = [
+            call for call in read_calls(self.house, [self.session], where)[self.session.key] if _command(call)
+        ]
         ran = [call for call in calls if not call.result.startswith(_REJECTED)]
         return ran[-1] if ran and ran[-1].failed else None
 

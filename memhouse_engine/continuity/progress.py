@@ -77,12 +77,23 @@ def is_finished(turn: Turn) -> bool:
     return turn.outcome == "answered"
 
 
-def last_checks(checks: Sequence[Check]) -> list[Check]:
-    """The last run of the latest few checks, oldest first. One that a wider run then passed is left out."""
+def last_checks(checks: Sequence[Check], turns: Sequence[Turn]) -> list[Check]:
+    """The last run of the latest few checks, oldest first. One that a wider run then passed is left out.
+
+    So is a failure from before the last task, once any check of its kind has passed.
+    """
+    began = last_task(turns)[0].seq if turns else 0
     latest: dict[str, Check] = {}
+
+    def is_superseded(old: Check, passed: Check) -> bool:
+        is_stale = old.outcome == "failed" and old.seq < began and set(old.kinds) <= set(passed.kinds)
+        return is_stale or _covers(passed, old)
+
     for check in checks:
+        if check.command == HOOK and check.outcome == "unknown":
+            continue
         if check.outcome == "passed":
-            latest = {command: old for command, old in latest.items() if not _covers(check, old)}
+            latest = {command: old for command, old in latest.items() if not is_superseded(old, check)}
         if check.outcome != "unknown" or check.command not in latest:
             latest.pop(check.command, None)
             latest[check.command] = check

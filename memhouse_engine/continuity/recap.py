@@ -15,7 +15,7 @@ from memhouse_engine.continuity.document import Document, Passage, Topic
 from memhouse_engine.editors import editor
 from memhouse_engine.editors.kit.edits.diffs import shortened
 from memhouse_engine.editors.kit.transcript import Part, Transcript
-from memhouse_engine.house.activity import Change, Command, Turn
+from memhouse_engine.house.activity import Change, Turn
 from memhouse_engine.house.archive import Manifest
 from memhouse_engine.ingest.activity.tracker import Activity
 from memhouse_engine.ingest.locations import Locations
@@ -48,7 +48,7 @@ def recap(settings: Settings, editor_name: str, session_id: str, *, if_compacted
     changes = activity.changes
     for subagent in subagents:
         changes += Activity(subagent.parts, editor_name, locations).changes
-    found = [*_users_words(own.parts, activity.turns), *_work(changes, activity.commands, own.facts.folder)]
+    found = [*_users_words(own.parts, activity.turns), *_work(changes, activity, own.facts.folder)]
     masker = Masker.of(settings)
     masked = [replace(p, label=masker.mask_text(p.label), text=masker.mask_text(p.text)) for p in found]
     document = Document(_OPENING, masked, "", ("recap", date.today()))
@@ -79,7 +79,8 @@ def _users_words(parts: Sequence[Part], turns: Sequence[Turn]) -> Iterator[Passa
         yield Passage(topic, "The user's words", f"{label}:", text, turn.seq)
 
 
-def _work(changes: Sequence[Change], commands: Sequence[Command], folder: str) -> Iterator[Passage]:
+def _work(changes: Sequence[Change], activity: Activity, folder: str) -> Iterator[Passage]:
+    commands = activity.commands
     applied = sorted((change for change in changes if change.applied), key=lambda change: change.ts)
     commits = [command for command in commands if command.kind == "commit" and command.outcome == "passed"]
     lines = {}
@@ -93,6 +94,6 @@ def _work(changes: Sequence[Change], commands: Sequence[Command], folder: str) -
     if commits:
         made = (one_line(f"{commit.hash[:12]} {commit.subject}") for commit in commits[-MAX_COMMITS:])
         yield Passage("commits", "Last commits", "", "\n".join(made))
-    if checks := progress.last_checks([c for c in commands if c.kind == "check"]):
+    if checks := progress.last_checks([c for c in commands if c.kind == "check"], activity.turns):
         edited = {change.path for change in applied if change.ts > checks[-1].ts}
         yield progress.checks_passage(checks, len(edited))

@@ -1,13 +1,17 @@
 """The plan and the to-do list of a session in their last state, from the tool calls that keep them."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from memhouse_engine.base.text import one_line
+from memhouse_engine.continuity.tool_calls import ToolCall, read_calls
 from memhouse_engine.editors.kit.values import maybe_json
+from memhouse_engine.house.house import House
+from memhouse_engine.query.sessions.session import Key, Session
 
-TOOLS = r"(?i)todo|plan|^task_?(create|update)$"
+_TOOLS = r"(?i)todo|plan|^task_?(create|update)$"
 """Only a tool with such a name can keep either."""
 _LISTS = ("todos", "plan", "todoList", "items", "content")
 _WORDS = ("content", "step", "description", "title", "subject", "task", "text")
@@ -16,20 +20,16 @@ _TASK_NUMBER = re.compile(r"#(\d+)")
 
 
 @dataclass(frozen=True)
-class ToolCall:
-    seq: int
-    tool: str
-    arguments: Any
-    result: str = ""
-    failed: bool = False
-
-
-@dataclass(frozen=True)
 class Snapshot:
     """A plan or a to-do list as of the call at `seq`."""
 
     seq: int
     text: str
+
+
+def planning_calls(house: House, sessions: Iterable[Session]) -> dict[Key, list[ToolCall]]:
+    planners = [session for session in sessions if any(re.search(_TOOLS, tool) for tool in session.tools)]
+    return read_calls(house, planners, f"match(tool, '{_TOOLS}')")
 
 
 def last_plan(calls: list[ToolCall]) -> Snapshot | None:

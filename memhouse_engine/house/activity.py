@@ -82,3 +82,7 @@ class Command(msgspec.Struct, kw_only=True, gc=False):
     """It had not ended when it was last heard of, so `outcome` is only what it had printed by then."""
     processes: list[str] = []
     """The names by which later calls may ask after it."""
+
+    @property
+    def kinds(self) -> list[str]:
+        return self.checks

@@ -9,7 +9,7 @@ import re
 import threading
 import time
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -103,6 +103,8 @@ class Lookup:
     vocabulary: Vocabulary | None = None
     _named: int = 0
     """The bytes of tokens that it has given out."""
+    _holding: dict[str, bytes] = field(default_factory=dict)
+    """By fragment, what was found for an earlier statement."""
 
     def renewed(self) -> "Lookup":
         """Start on another statement, with the same tokens."""
@@ -113,17 +115,21 @@ class Lookup:
         """Get the tokens that hold a lower-case fragment, between spaces, or None if the house must scan."""
         if not re.search(_NOT_HEXADECIMAL, fragment) or self.tokens is None:
             return None
-        found = {fragment.encode()}  # So that there is always one to look up.
-        size = len(fragment)
-        room = min(FRAGMENT_BYTES, STATEMENT_BYTES - self._named)
-        for token in _lines_holding(self.tokens, fragment.encode()):
-            if token not in found:
-                found.add(token)
-                size += len(token) + 1
-            if size > room:
-                return None
-        self._named += size
-        return b" ".join(sorted(found)).decode(errors="replace")
+        if fragment not in self._holding:
+            found = {fragment.encode()}  # So that there is always one to look up.
+            size = len(fragment)
+            for token in _lines_holding(self.tokens, fragment.encode()):
+                if token not in found:
+                    found.add(token)
+                    size += len(token) + 1
+                if size > FRAGMENT_BYTES:
+                    return None
+            self._holding[fragment] = b" ".join(sorted(found))
+        tokens = self._holding[fragment]
+        if self._named + len(tokens) > STATEMENT_BYTES:
+            return None
+        self._named += len(tokens)
+        return tokens.decode(errors="replace")
 
     @cached_property
     def tokens(self) -> list[bytes] | None:

@@ -17,6 +17,7 @@ from memhouse_engine.house.house import House
 from memhouse_engine.query.recall.question import Question
 from memhouse_engine.query.recall.shortlist import Matches, PartKind, matching_parts
 from memhouse_engine.query.recall.tokenizer import FRAGMENT
+from memhouse_engine.query.search.ranking import Ranking
 from memhouse_engine.query.sessions.asks import LOOK_BACK, Ask, ask_of
 from memhouse_engine.query.sessions.loader import cut
 from memhouse_engine.query.sessions.part_keys import TEXT_SETTINGS, PartKey, at_places
@@ -83,15 +84,19 @@ class PartText(msgspec.Struct, gc=False):
 
 
 def matching_turns(
-    house: House, families: Sequence[Family], question: Question, shares: Sequence[float]
+    ranking: Ranking, families: Sequence[Family], question: Question, shares: Sequence[float]
 ) -> list[TurnMatch]:
     """List the turns that have any of the words, in each session's order."""
     members: dict[str, list[Session]] = defaultdict(list)
     for family in families:
         members[family.head.owner] += family.members
     turns, matches = both(
-        lambda: turns_of(house, [session for some in members.values() for session in some], chatter=True),
-        lambda: in_parallel(lambda owner: matching_parts(house, owner, members[owner], question), members),
+        lambda: turns_of(
+            ranking.house, [session for some in members.values() for session in some], chatter=True
+        ),
+        lambda: in_parallel(
+            lambda owner: matching_parts(ranking, owner, members[owner], question, shares), members
+        ),
     )
     by_segment: dict[tuple[str, int], list[Matches]] = defaultdict(list)
     for owner, theirs in matches.items():

@@ -46,7 +46,7 @@ WEIGHTS = {
 }
 MIN_SCORE = 6
 """Added to every sum, so that the penalties leave it positive."""
-TURNS_READ = 30
+TURNS_READ = 20
 NARRATION_READ = 3
 """Of a turn's replies before its conclusion, the best so many are read."""
 OPENING = 250

@@ -104,11 +104,13 @@ class _Retrieval:
     corrections: dict[str, str] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
+        self.among = eligible(self.cached, self.request, self.question.strict)
         self.found = self._shortlist()
         self.matcher = Matcher(
             self.question.text, self.question.words, word_shares(self.question.words, self.found)
         )
-        self.catalog = self.cached.catalog_of((each.key for each in self.found.families), short_refs=True)
+        heads = (each.key for each in self.found.families)
+        self.catalog = self.cached.catalog_of(heads, self.among.ranking.marks, short_refs=True)
         known = self.catalog.families
         self.families = [known[family.key] for family in self.found.families if family.key in known]
         pairs = zip(self.question.words, self.found.frequencies, strict=True)
@@ -117,7 +119,7 @@ class _Retrieval:
     def _shortlist(self) -> Shortlist:
         """Ask the index, and ask it again if a word that it lacks has another spelling."""
         question = self.question
-        among = eligible(self.cached, self.request, question.strict)
+        among = self.among
         length = max(self.request.limit, SHORTLIST_FOR_ERRORS if question.pasted else SHORTLIST)
         found = shortlist(among, question, length, self.exclude)
         unknown = [word for word, held in zip(question.words, found.frequencies, strict=True) if not held]
@@ -136,7 +138,7 @@ class _Retrieval:
         question = self.question
         recalled = Recalled(question.strict, self.catalog, corrections=self.corrections)
         recalled.missing = [word.text for word in self.missing if word.weight >= 1]
-        turns = matching_turns(house, self.families, question, self.matcher.shares)
+        turns = matching_turns(self.among.ranking, self.families, question, self.matcher.shares)
         ranker = Ranker(question, self.matcher, {family.key: family.bm25 for family in self.found.families})
         passages = ranker.passages(house, turns, self.request.limit)
         if rerank:

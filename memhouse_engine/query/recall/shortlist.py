@@ -14,14 +14,13 @@ from memhouse_engine.base.grouping import groups
 from memhouse_engine.base.parallel import in_parallel
 from memhouse_engine.base.text import fold
 from memhouse_engine.house import schema
-from memhouse_engine.house.house import House
 from memhouse_engine.house.rows import to_millis
 from memhouse_engine.house.segments import live_rows
 from memhouse_engine.query.conditions import Conditions, all_of, any_of, in_places
 from memhouse_engine.query.language.parser import PLACES
 from memhouse_engine.query.recall.question import Question
 from memhouse_engine.query.recall.tokenizer import FRAGMENT, Word
-from memhouse_engine.query.search.ranking import JOIN_SETTINGS, Statement
+from memhouse_engine.query.search.ranking import JOIN_SETTINGS, Ranking, Statement
 from memhouse_engine.query.search.searcher import Eligible
 from memhouse_engine.query.sessions.part_keys import SEGMENTS_PER_QUERY, SETTINGS
 from memhouse_engine.query.sessions.session import Key, Session
@@ -32,6 +31,8 @@ BM25_B = 0.75
 LABEL_PARTS = 2
 """A word in a title, tag or note counts as this many parts."""
 SMOOTHING_PARTS = 50
+MIN_TOOL_COVERAGE = 0.35
+"""A tool's call or output with less of the question is not listed. Most matches are such."""
 BEST_PART = 0.6
 """The weight, beside BM25, of the largest share of the question that one part has."""
 
@@ -130,15 +131,18 @@ def shortlist(eligible: Eligible, question: Question, length: int, exclude: Coll
 
 
 def matching_parts(
-    house: House, owner: str, sessions: Iterable[Session], question: Question
+    ranking: Ranking, owner: str, sessions: Iterable[Session], question: Question, shares: Sequence[float]
 ) -> list[Matches]:
     """List the live parts of an owner's sessions that have any of the words."""
+    house = ranking.house
+    share = f"arraySum((share, i) -> share * bitTest(partial, i), {list(shares)}, range({len(shares)}))"
+    having = f" HAVING part_kind < {PartKind.CALL} OR {share} >= {MIN_TOOL_COVERAGE}"
     found = []
     for ends in groups([live for session in sessions for live in session.live.items()], SEGMENTS_PER_QUERY):
-        sql = Conditions(lookup=house.lookup(owner))
+        sql = Conditions(lookup=ranking.lookup(owner))
         table = house.table(schema.PARTS, owner)
         statement = _grouped_parts(table, question, sql, "groupUniqArray(seq) AS seqs", live_rows(dict(ends)))
-        found += house.client.rows(Matches, statement, sql.params, SETTINGS)
+        found += house.client.rows(Matches, statement + having, sql.params, SETTINGS)
     return found
 
 

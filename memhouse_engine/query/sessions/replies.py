@@ -14,7 +14,8 @@ _LEAD_IN = re.compile(
     re.S,
 )
 _LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\([^()\s]{1,1000}\)")
-_LAYOUT = re.compile(r"(?m)^ *(?:```.*|#+ .*|\|.*|-{3,}$)|^.{0,20}───.*|\*\*(?=\S)|(?<=\S)\*\*")
+_LAYOUT = re.compile(r"(?m)^ *(?:```.*|#+ .*|\|.*|-{3,}$)|^.{0,20}───.*")
+_BOLD = re.compile(r"(?<![\w*(,/])\*\*(?=\S)([^*\n]*[^\s*(,/])\*\*")
 _PREAMBLE = re.compile(
     r"(?i)(?:(?:all )?(?:perfect|excellent|great|good|done|clean|green|set|passing)\W*)+"
     r"|(?:all|both)\b.{0,40}\bpass(?:es|ed|ing)?(?: now)?\W*|now i (?:have|understand|see)\b.*"
@@ -56,6 +57,6 @@ def without_links(text: str) -> str:
 
 def gist(reply: str) -> str:
     """Give a reply's sentences, one a line, from the first that says more than "Done! Here's a summary:"."""
-    said = sentences(_LAYOUT.sub("", without_links(without_directives(reply))))
+    said = sentences(_BOLD.sub(r"\1", _LAYOUT.sub("", without_links(without_directives(reply)))))
     first = next((i for i, each in enumerate(said[:_MAX_PREAMBLE]) if not _PREAMBLE.fullmatch(each)), 0)
     return "\n".join(said[first:]) or reply
