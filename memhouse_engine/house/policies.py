@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from memhouse_engine.house import schema
 from memhouse_engine.house.plan import Share
 from memhouse_engine.house.resolved import PREFERENCE
-from memhouse_engine.house.scope import literal
+from memhouse_engine.house.scope import Scope, literal
 from memhouse_engine.house.table import Table
 
 PREFIX = "memhouse_"
@@ -41,13 +41,16 @@ def live_in(sessions: str, table: Table, settings: str = "") -> str:
         f"(SELECT (groupArray(live), groupArray(upto)) FROM ({current})"
         f" ARRAY JOIN segments AS live, arrayResize({table.ends}, length(segments)) AS upto)"
     )
-    return f"seq < transform(segment, tupleElement({ends}, 1), tupleElement({ends}, 2), toUInt32(0))"
+    # A turn quotes up to its last part, which may have been removed since or may not be shared yet.
+    seq, segment = ("last_seq", "last_segment") if table is schema.TURNS else ("seq", "segment")
+    return f"{seq} < transform({segment}, tupleElement({ends}, 1), tupleElement({ends}, 2), toUInt32(0))"
 
 
 def row_filter(database: str, owner: str, table: Table, shares: Sequence[Share]) -> str:
     """Write the filter on one of an owner's shared tables, for the reader of these shares."""
     if table is schema.SESSIONS:
-        return visible_sessions(shares)
+        is_scoped = any(share.scope != Scope() for share in shares)
+        return visible_sessions(shares) + " AND NOT unlinked" * is_scoped
     # Otherwise a server's reader could turn it off, and be judged by a session row that was replaced.
     settings = " SETTINGS apply_row_policy_after_final = 1"
     return live_in(f"{schema.qualified(database, owner, schema.SESSIONS)} FINAL", table, settings)
@@ -69,7 +72,8 @@ def exclude(table: str, reader: str, owner: str, condition: str) -> str:
     """Keep these rows from a user or role, whatever else they are given. The owner may hold the role too."""
     return (
         f"CREATE ROW POLICY OR REPLACE {quoted(EXCLUDING_PREFIX + reader)} ON {table} FOR SELECT"
-        f" USING currentUser() = {literal(owner)} OR NOT ({condition}) AS RESTRICTIVE TO {quoted(reader)}"
+        f" USING currentUser() = {literal(owner)} OR NOT ({condition} OR unlinked)"
+        f" AS RESTRICTIVE TO {quoted(reader)}"
     )
 
 

@@ -48,6 +48,8 @@ class SessionRow(msgspec.Struct, kw_only=True):
     """The normalised folders that it has worked in, `repo` first. Both lists cover its whole family."""
     ancestors: list[str] = []
     """For a fork's family, the sessions whose history it repeats. See `ingest.lineage`."""
+    unlinked: bool = False
+    """Those three lists may yet gain from a relative in the same pass, so no scoped share gives it."""
     branch: str = ""
     root: str = ""
     path: str = ""

@@ -135,6 +135,8 @@ class Scope(Selection, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
         """Write the conditions for a session that has worked in an excluded project or folder."""
         without = self.without or Selection()
         terms = [visited(key, value) for key in ("project", "folder") for value in without.lists()[key]]
+        if terms:
+            terms.append(_masked_visit(without))
         if pins.excluded:
             terms.append(f"arrayExists(x -> {_among('x', pins.excluded)}, entered)")
         return terms
@@ -186,6 +188,14 @@ def visited(key: str, value: str) -> str:
         f" AND arrayExists(x -> position(lower(concat(x, '/')), {name}) > 0, folders)"
     )
     return f"({by_origin} OR ({by_folder}))"
+
+
+def _masked_visit(excluded: Selection) -> str:
+    """Write the condition for a session with a folder in which a mask may stand for an excluded name."""
+    mask = "position(x, '[masked')"
+    heads = (f"startsWith({literal(f)}, substring(x, 1, {mask} - 1))" for f in _normalized(excluded.folder))
+    fits = "1" if excluded.project else " OR ".join(heads)
+    return f"arrayExists(x -> {mask} > 0 AND ({fits}), folders)"
 
 
 def _in_pinned_project(names: Sequence[str], pins: Pins) -> str:

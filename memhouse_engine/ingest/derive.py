@@ -235,7 +235,7 @@ class SourceWriter:
         row.parent = ref_of_parent(facts.parent) if facts.parent else ""
         row.forked_from = self._foreign_ref(facts.forked_from) if facts.forked_from else ""
         title = one_line(str(facts.title or "")) or facts.prompt or facts.opening
-        row.title = title if self.remask else kept_title(row.title, title)
+        row.title = title if self.remask else kept_title(self.sink.house, row.title, title)
         row.branch = one_line(str(facts.branch or ""))
         others = (identity for identity in row.entered if identity != row.repository)
         row.entered = list(dict.fromkeys([self._repository, *others]))

@@ -18,11 +18,13 @@ from memhouse_engine.house import archive, schema
 from memhouse_engine.house.archive import Entry
 from memhouse_engine.house.house import House
 from memhouse_engine.house.rows import SessionRow
-from memhouse_engine.ingest import stored
+from memhouse_engine.ingest import blocks, stored
 from memhouse_engine.secrets.encodings import unescaped
+from memhouse_engine.secrets.eraser import Eraser
 from memhouse_engine.secrets.finder import Finder
 from memhouse_engine.secrets.heuristics import Texture, texture
-from memhouse_engine.secrets.rule import MARK, MASK, compiled
+from memhouse_engine.secrets.redactions import KIND as REDACTED
+from memhouse_engine.secrets.rule import MARK, MASK, compiled, mask_for
 
 _MARK = MARK.encode()
 _HAS_MASK = f"position(text, '{MARK}') > 0"
@@ -33,22 +35,23 @@ _CONTEXT_BYTES = 500
 _ONE_SECRET = compiled(r"(?:\[masked:private-key\].{0,40}?)*\[masked:[a-z0-9-]+\]")
 
 
-def alike(one: bytes, other: bytes, finder: Finder | None = None) -> bool:
-    """Say whether two texts differ only in what is masked. With a `finder`, only a secret can be."""
+def alike(one: bytes, other: bytes, eraser: Eraser | None = None) -> bool:
+    """Say whether two texts differ only in what is masked. With an `eraser`, only a secret can be."""
     if one == other:
         return True
     lines = one.split(b"\n")
     others = other.split(b"\n")
     return len(lines) == len(others) and all(
-        line == twin or _covers(line, twin, finder) or _covers(twin, line, finder)
+        line == twin or _covers(line, twin, eraser) or _covers(twin, line, eraser)
         for line, twin in zip(lines, others, strict=True)
     )
 
 
-def _covers(masked: bytes, text: bytes, finder: Finder | None) -> bool:
+def _covers(masked: bytes, text: bytes, eraser: Eraser | None) -> bool:
     """Say whether masking secrets in `text` gives `masked`."""
     spans = _hidden_spans(masked, text)
-    return bool(spans) and all(_is_secret(text, start, end, finder) for start, end in spans)
+    hidden = zip(MASK.findall(masked), spans, strict=True)
+    return bool(spans) and all(_stands_for(mask, text, *span, eraser) for mask, span in hidden)
 
 
 def _hidden_spans(masked: bytes, text: bytes) -> list[tuple[int, int]]:
@@ -69,19 +72,26 @@ def _hidden_spans(masked: bytes, text: bytes) -> list[tuple[int, int]]:
     return spans
 
 
-def _is_secret(text: bytes, start: int, end: int, finder: Finder | None) -> bool:
+def _stands_for(mask: bytes, text: bytes, start: int, end: int, eraser: Eraser | None) -> bool:
     """Say whether a mask can stand for this stretch. Any other words in its place are an edit."""
     value = text[start:end]
     is_one_word = not _WORD_BREAK.search(value)
     if _MARK in value:
         return is_one_word
-    if finder is None or (is_one_word and texture(unescaped(value[:_JUDGED_BYTES])) is Texture.RANDOM):
+    is_redaction = mask == mask_for(REDACTED)  # It stands for the text only until it is undone.
+    is_random = is_one_word and texture(unescaped(value[:_JUDGED_BYTES])) is Texture.RANDOM
+    if eraser is None or (is_random and not is_redaction):
         return True
+    finder = eraser if is_redaction else eraser.finder
     offset = max(start - _CONTEXT_BYTES, 0)
     return any(
         secret.start <= start - offset < secret.end and (is_one_word or end - offset <= secret.end)
         for secret in finder.find(text[offset : end + _CONTEXT_BYTES])
     )
+
+
+def _eraser(house: House) -> Eraser:
+    return Eraser(blocks.in_home(house.settings.home).redactions, Finder.of(house.settings))
 
 
 def masked_later(house: House, rows: Iterable[SessionRow]) -> dict[str, dict[str, str]]:
@@ -133,8 +143,7 @@ def holds_part(house: House, segment: int, part: Part) -> bool:
     facts = [part.role, part.kind, part.tool, part.call_seq, part.is_error, part.copied, part.ts or 0]
     new = part.text.encode(errors="replace")
     return any(
-        held_facts == facts and alike(text.encode(), new, Finder.of(house.settings))
-        for *held_facts, text in held
+        held_facts == facts and alike(text.encode(), new, _eraser(house)) for *held_facts, text in held
     )
 
 
@@ -149,9 +158,12 @@ def holds_usage(house: House, segment: int, usage: Usage) -> bool:
     return facts in house.client.rows(tuple[object, ...], sql, {"segment": segment, "seq": usage.seq})
 
 
-def kept_title(held: str, new: str) -> str:
+def kept_title(house: House, held: str, new: str) -> str:
     """Choose the held title if the new one is the same under other masks."""
-    if alike(held.encode(), new.encode(errors="replace"), Finder()):
+    if MARK not in held + new:
+        return new
+    eraser = _eraser(house)
+    if alike(held.encode(), new.encode(errors="replace"), eraser):
         return held
     if not (held.endswith(_ELLIPSIS) or new.endswith(_ELLIPSIS)):
         return new
@@ -161,7 +173,7 @@ def kept_title(held: str, new: str) -> str:
         return new
     words = [title[first_mask:].removesuffix(_ELLIPSIS).partition(" ")[0] for title in (held, new)]
     held_start, new_start = (f"{held[:first_mask]}{word}".encode(errors="replace") for word in words)
-    return held if alike(held_start, new_start, Finder()) else new
+    return held if alike(held_start, new_start, eraser) else new
 
 
 def skip_archived(house: House, source: str, earlier: Entry, entry: Entry, data: IO[bytes]) -> bool:
@@ -176,9 +188,9 @@ def skip_archived(house: House, source: str, earlier: Entry, entry: Entry, data:
     if is_same:
         return False
     try:
-        finder = Finder.of(house.settings)
+        eraser = _eraser(house)
         held_lines = _lines(archive.read_entry(house, source, earlier))
-        is_held = all(alike(line, data.readline(), finder) for line in held_lines)
+        is_held = all(alike(line, data.readline(), eraser) for line in held_lines)
     except Damaged:
         is_held = False
     if not is_held:

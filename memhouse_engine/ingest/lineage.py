@@ -4,6 +4,7 @@ A subagent is told of its parent's work and reports back, so a family's rows all
 them has worked in. A fork repeats its ancestors' history, so its rows list them, and where they began.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from copy import copy
@@ -15,8 +16,11 @@ from memhouse_engine.house import schema
 from memhouse_engine.house.client import Params
 from memhouse_engine.house.house import House
 from memhouse_engine.house.rows import SessionRow, session_rows
+from memhouse_engine.ingest.sink import Sink
 
 FAMILIES_PER_QUERY = 200
+_DELEGATION = re.compile(r"(?i)agent|delegat|spawn|task$")
+"""In the name of a tool that starts a subagent."""
 
 
 class _Inherited(NamedTuple):
@@ -48,6 +52,19 @@ def unite(rows: Sequence[SessionRow], others: Iterable[SessionRow | _Inherited] 
         row.ancestors = ancestors
 
 
+def hold_back(sink: Sink, rows: Iterable[SessionRow], held: Sequence[SessionRow]) -> None:
+    """Keep a source's rows out of scoped shares until `link`, if another source may add to their lists.
+
+    Its first response may show it to be a fork, and a subagent that is not in it may have a file of its own.
+    """
+    answered = {row.ref: bool(row.responses) for row in held}
+    has_subagents = any(row.ref != row.source for row in held)
+    for row in rows:
+        delegates = not has_subagents and any(map(_DELEGATION.search, row.tools))
+        if (answered.get(row.ref) != bool(row.responses) or delegates) and sink.has_scoped_share:
+            row.unlinked = True
+
+
 def link(house: House, families: Collection[str] = ()) -> None:
     """Bring up to date the stored rows of every fork, and of these families or of all.
 
@@ -73,6 +90,8 @@ def link(house: House, families: Collection[str] = ()) -> None:
 def _updated(rows: list[SessionRow], inherited: list[_Inherited]) -> list[SessionRow]:
     united = [copy(row) for row in rows]
     unite(united, inherited)
+    for row in united:
+        row.unlinked = False
     changed = [new for old, new in zip(rows, united, strict=True) if new != old]
     for row in changed:
         row.written += 1  # By the least step, so that a row which a shipper writes meanwhile still wins.
@@ -80,10 +99,11 @@ def _updated(rows: list[SessionRow], inherited: list[_Inherited]) -> list[Sessio
 
 
 def _uneven_families(house: House, chosen: str, params: Params) -> list[str]:
-    """List the families whose rows do not all have the same lists."""
+    """List the families whose rows are held back, or do not all have the same lists."""
     sql = (
         f"SELECT family FROM {house.table(schema.SESSIONS)} FINAL WHERE {chosen} GROUP BY family"
-        " HAVING uniqExact(cityHash64(arraySort(entered), arraySort(folders), ancestors)) > 1"
+        " HAVING max(unlinked)"
+        " OR uniqExact(cityHash64(arraySort(entered), arraySort(folders), ancestors)) > 1"
     )
     return house.client.column(str, sql, params)
 

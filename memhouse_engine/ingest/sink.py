@@ -3,15 +3,19 @@
 import threading
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
 from typing import Self
 
 import msgspec
 
 from memhouse_engine.base.faults import explained
-from memhouse_engine.errors import MemhouseError
+from memhouse_engine.errors import Damaged, MemhouseError
 from memhouse_engine.house import schema
 from memhouse_engine.house.house import House
+from memhouse_engine.house.ledger import Ledger
 from memhouse_engine.house.rows import SessionRow, later_than
+from memhouse_engine.house.scope import Scope
 from memhouse_engine.house.table import Table
 from memhouse_engine.ingest.held_digests import HeldDigests
 from memhouse_engine.ingest.unfinished import UnfinishedRows
@@ -54,6 +58,14 @@ class Sink:
         """Let no insert outlive work that was given up, unless the process is ending."""
         if self._sender and kind is not KeyboardInterrupt:
             self._sender.join()
+
+    @cached_property
+    def has_scoped_share(self) -> bool:
+        house = self.house
+        with suppress(Damaged):
+            shares = Ledger(house.client, house.database, house.member).shares().values()
+            return any(share.scope != Scope() for share in shares)
+        return True
 
     def add(self, table: Table, row: bytes) -> None:
         """Take a row as a line of JSON or, for the large tables, as RowBinary with its columns in order."""

@@ -22,6 +22,8 @@ from memhouse_engine.secrets.values import Value
 
 _CHOSEN = (Holds.PASSWORD, Holds.SECRET)
 """The names whose value a person may have chosen."""
+_DEFAULT_PASSWORDS = frozenset(["postgres", "mysql", "redis", "mongo", "minio", "root", "admin", "guest"])
+"""Stock words that are no placeholders: each opens a real server."""
 _SHORTEST_RANDOM = {Holds.PASSWORD: 6, Holds.SECRET: 8, Holds.KEY: 16}
 _EXPRESSION = for_text(r"[-!*&(\[{]*(?P<head>[A-Za-z_$][\w$]*(?:[?!]?(?:\.|::|->)[\w$]+)*)(?P<rest>.*)")
 _VARIABLE = for_text("user|data|result|row|field|item|te?mp|va[lr]|form|entry|buf(?:fer)?|array|type")
@@ -168,6 +170,8 @@ def _judge_mixed(value: Value, text: str, holds: Holds) -> Verdict:
 
 def _judge_words(value: Value, text: str, holds: Holds) -> Verdict:
     words = words_of(text)
+    if text in _DEFAULT_PASSWORDS and value.literal and holds is Holds.PASSWORD:
+        return Verdict.SURE
     if not text.isascii() or is_stock(text) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9 _.!-]*", text):
         return Verdict.NO
     is_sentence = len(words) >= 3 and " " in text

@@ -13,6 +13,7 @@ from pathlib import PurePath, PurePosixPath
 from memhouse_engine.base.files import real_path
 from memhouse_engine.errors import MemhouseError
 from memhouse_engine.ingest.locations import Visit
+from memhouse_engine.secrets.rule import MARK
 from memhouse_engine.settings import PREFIX, Settings
 
 SETTING = PREFIX + "EXCLUDE"
@@ -35,6 +36,9 @@ class Exclusions:
         """A glob covers the folders it matches and all below them. A relative one may match at any depth."""
         if not (folder and self.globs):
             return False
+        head, mask, _ = folder.partition(MARK.rstrip(":"))
+        if mask and any(_may_start_with(glob, _normalized(head)) for glob in self.globs):
+            return True
         paths = {PurePosixPath(_normalized(path)) for path in (folder, real_path(folder))}
         return any(
             fnmatchcase(str(ancestor), glob) or fnmatchcase(str(ancestor), f"*/{glob}")
@@ -71,7 +75,16 @@ def entries(settings: Settings) -> list[str]:
         if _normalized(typed).partition("/")[0] in (".", ".."):
             cause = f"{SETTING} has {typed!r}, which depends on where a command is run."
             raise MemhouseError(cause, "Write the folder's whole path.")
+        if "#" in typed[:-1] and _is_on_disk(typed.partition("#")[0]) and not _is_on_disk(typed):
+            cause = f"{SETTING} has {typed!r}, whose # may start a comment."
+            raise MemhouseError(cause, "Put a space before a comment.")
     return listed
+
+
+def _may_start_with(glob: str, head: str) -> bool:
+    """Say whether a glob could match a path of which a mask has left only the start."""
+    fixed = re.split(r"[*?\[]", glob)[0]
+    return not glob.startswith("/") or fixed.startswith(head) or (fixed != glob and head.startswith(fixed))
 
 
 def _globs_for(typed: str) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ from memhouse_engine.house import archive
 from memhouse_engine.house.archive import Archived, Entry, Manifest
 from memhouse_engine.house.house import House
 from memhouse_engine.house.rows import SessionRow, session_rows
+from memhouse_engine.ingest import lineage
 from memhouse_engine.ingest.activity.rebuild import roll_back
 from memhouse_engine.ingest.derive import SourceWriter, Stamp
 from memhouse_engine.ingest.failures import source_problem, stops_the_work
@@ -255,6 +256,7 @@ class _Shipment:
         outcome = Outcome(self.found.key, checkpoint)
         before = {row.ref: row for row in self.held}
         changed = []
+        lineage.hold_back(self.load.sink, derived.rows, self.held)
         for row in derived.rows:
             row.gone = False
             if row.ref == self.ref:  # The archive also counts the secrets in lines that were read earlier.
@@ -264,7 +266,7 @@ class _Shipment:
                 continue
             if not (old and _reads_the_same(old, row)):
                 outcome.families.add(row.family)
-            if not (old and _has_the_same_lineage(old, row)):
+            if row.unlinked or not (old and _has_the_same_lineage(old, row)):
                 outcome.to_link.add(row.family)
             outcome.masked += max(row.masked - old.masked, 0) if old else row.masked
             changed.append(row)

@@ -6,6 +6,7 @@ With nothing new it takes two round trips, or three if the sides have to list a 
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import groupby
 
 import msgspec
 from xxhash import xxh3_64_intdigest
@@ -189,16 +190,20 @@ def _move_records(source: Peer, target: Peer, items: list[Item]) -> Receipt:
 def _move_copies(
     source: Peer, target: Peer, items: list[Item], doing: str, on_progress: OnProgress
 ) -> Receipt:
-    """Move the latest sessions first, and each parent before its subagents."""
+    """Move the latest sessions first, and each parent before its subagents and in the same group."""
     receipt = Receipt()
     copies = sorted(_of_kind("copy", items), key=lambda i: (-i.ended, i.family, i.key.subject != i.family))
-    for number, group in enumerate(groups(copies, COPIES_PER_BATCH)):
+    families = (list(family) for _, family in groupby(copies, lambda item: item.family))
+    done = 0
+    for some in groups(families, size=len, room=COPIES_PER_BATCH - 1):
+        group = [item for family in some for item in family]
 
-        def show(share: float, first: int = number * COPIES_PER_BATCH, count: int = len(group)) -> None:
+        def show(share: float, first: int = done, count: int = len(group)) -> None:
             on_progress(first + int(share * count), len(copies), doing)
 
         show(0)
         receipt.add(_move_group(source, target, group, show))
+        done += len(group)
     return receipt
 
 

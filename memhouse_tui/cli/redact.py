@@ -14,7 +14,7 @@ from memhouse_tui.text import erasure
 @command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
 @click.option("--found", is_flag=True, help="Erase every secret that `scan` is sure of.")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
-@click.option("--undo", is_flag=True, help="Let the text be shipped again. What was erased stays so.")
+@click.option("--undo", is_flag=True, help="Let the text be shipped again.")
 def redact(found: bool, yes: bool, undo: bool) -> None:
     """Erase a secret from every session, and mask it from now on.
 
@@ -33,7 +33,10 @@ def redact(found: bool, yes: bool, undo: bool) -> None:
     house = patient_house()
     if undo:
         engine.undo(house, text)
-        return answer({"blocked": False}, ["The text is no longer blocked."])
+        return answer(
+            {"blocked": False},
+            ["The text is no longer blocked. `memhouse-tui ship --full` brings it back."],
+        )
     with progress_bar("Searching"):
         redaction = engine.plan_found(house) if found else engine.plan_text(house, text)
     counts = redaction.counts

@@ -42,6 +42,7 @@ def test_masking_again_changes_nothing():
     ("line", "expected"),
     [
         ("PGPASSWORD=«password» psql", "PGPASSWORD=[masked:password] psql"),
+        ("PGPASSWORD=postgres psql postgres", "PGPASSWORD=[masked:password] psql postgres"),
         ("a://b:«token:4»@«token:4»@db/x", "a://b:[masked:url-password]@db/x"),
         ("?user=a&password=«chosen»&ssl=1", "?user=a&password=[masked:password]&ssl=1"),
         ("Cookie: a=dark; sid=«token»; b=1", "Cookie: a=dark; sid=[masked:cookie]; b=1"),

@@ -100,6 +100,8 @@ def test_it_counts_asks_erases_everywhere_and_no_host_ships_it_back(instance, se
     append(path(second_host.home, SECOND), [user(f"allowed {TEXT}")])
     second_host.ship()
     assert instance.found(TEXT) == [SECOND]
+    second_host.ship(full=True)
+    assert sorted(instance.found(TEXT)) == [FIRST, SECOND]
 
 
 class Killed(BaseException):

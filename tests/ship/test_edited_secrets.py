@@ -3,7 +3,8 @@
 import pytest
 
 from memhouse_engine.ingest.held_text import alike
-from memhouse_engine.secrets.finder import Finder
+from memhouse_engine.secrets.eraser import Eraser
+from memhouse_engine.secrets.redactions import Redactions
 from tests.fixtures.claude_code import FIRST, path, user
 from tests.support.readers import write_jsonl
 
@@ -16,13 +17,16 @@ TOKEN = "ghp_" + "Zq3vT8mK1xW5jdHb7nR2pL9cY4fsWn4tB6xQ"
         ("with [masked:github-token]", f"with {TOKEN}", True),
         ("PGPASSWORD=[masked:password] psql", "PGPASSWORD=falcon psql", True),
         ("with [masked:github-token]", "with staging", False),
+        ("with [masked:redacted]", "with two words", True),
+        ("with [masked:redacted]", "with Zq3vT8mK1xW5", False),
         ("with [masked:github-token]", f"with {TOKEN} or another", False),
         ("PGPASSWORD=[masked:password] psql", "PGPASSWORD=$SECRET psql", False),
     ],
 )
 def test_what_a_mask_stands_for(masked, text, same):
     pair = (masked.encode(), text.encode())
-    assert alike(*pair, Finder()) == alike(*reversed(pair), Finder()) == same
+    eraser = Eraser(Redactions().fingerprints_for(["two words"]))
+    assert alike(*pair, eraser) == alike(*reversed(pair), eraser) == same
 
 
 def test_a_token_that_is_edited_into_other_words_ships(instance):

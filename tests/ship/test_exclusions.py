@@ -40,6 +40,8 @@ def exclusions(tmp_path, text, **env):
         ("~/[client] shop", "/home/ada/[client] shop"),
         ("~/c#", "/home/ada/c#"),
         ("./secret-*", "/src/secret-plans/deep"),
+        ("~/clients/initech", "/home/ada/clients/[masked:redacted]/src"),
+        ("~/*/initech", "/home/ada/clients/[masked"),
     ],
 )
 def test_an_exclusion_holds_however_it_is_written(tmp_path, value, folder):
@@ -69,6 +71,7 @@ def test_the_variable_adds_to_the_file(tmp_path):
         ("MEMHOUSE_PASSWORD=one #two", "Line 1 .* part of the password"),
         ("MEMHOUSE_EXCLUDE=$NOWHERE/a", "NOWHERE, which is not set"),
         ("MEMHOUSE_EXCLUDE=../a", "depends on where"),
+        ("MEMHOUSE_EXCLUDE=/usr# not ours", "may start a comment"),
         ("MEMHOUSE_EXCLUDES=/a", "MEMHOUSE_EXCLUDES is not a setting"),
     ],
 )

@@ -5,6 +5,7 @@ import pytest
 from memhouse_engine.house import plan, schema
 from memhouse_engine.house.plan import Share
 from memhouse_engine.house.scope import Scope
+from memhouse_engine.ingest import lineage
 from memhouse_engine.teams import pinning, shares
 from memhouse_engine.teams.scope_parser import parse_scope
 from tests.fixtures import codex
@@ -19,12 +20,13 @@ SCOPES = {
     "pia": "project=shop",
     "flo": "folder=~/work",
     "nop": "-project=payroll,bonus",
-    "nod": "-folder=~/hr,~/work/shop/private",
+    "nod": "-folder=~/hr,~/work/shop/private,~/work/shop/layoffs2026",
     "xan": "-session=secret",
     "sam": "session=plain,drifts",
 }
 FINAL = " FINAL" * ON_A_SERVER  # The gate adds it by itself.
 STAYED = {"plain", "secret", "edited", "private", "renamed", "fork", "fork2", "copy", "plain-fork"}
+MASKED = {"redacted", "masked"}
 WENT = {"moved", "read", "drifts", "delegated", "rollout", "bonus"}
 
 
@@ -63,6 +65,7 @@ def previews(team):
     session(home, "read", shop, call("c1", f"cat {payroll}/salaries.csv", cwd=str(shop)))
     session(home, "blogged", shop, call("c2", f"cat {blog}/post.md", cwd=str(shop)))
     session(home, "private", shop, call("c3", f"cat {shop}/private/plans.md", cwd=str(shop)))
+    session(home, "redacted", shop, call("c4", f"cat {shop}/layoffs2026/a.md", cwd=str(shop)))
     rollout(home, codex.FIRST, shop, git={"repository_url": "https://github.com/acme/shop"})
     ada.ship()
     catalog = ada.cached.catalog()
@@ -73,6 +76,8 @@ def previews(team):
     team.admin.set_group("staff", ["xan"])
     team.share(Share("ada", "@staff", Scope()), *(proposal.share for proposal in made.values()))
 
+    ok(ada.cli("redact", "--yes", input="layoffs2026"))
+    session(home, "masked", shop, call("c5", f"cat {shop}/layoffs2026/b.md", cwd=str(shop)))
     session(home, "namesake", clone(home / "clients/shop", "https://github.com/other/shop"))
     git(home, "clone", shop, "work/store")
     session(home, "renamed", home / "work/store")
@@ -83,10 +88,13 @@ def previews(team):
     spawned = {"subagent": {"thread_spawn": {"parent_thread_id": codex.FIRST, "depth": 1}}}
     rollout(home, codex.HELPER, payroll, source=spawned)
     edited = path(home, "edited")
+    trimmed = path(home, "plain").read_text()
+    append(path(home, "plain"), [assistant("retracted", cwd=str(shop))])
     edited.write_text("".join(edited.read_text().splitlines(keepends=True)[:3]))
     append(edited, [assistant("reworded", cwd=str(shop))])
     ada.ship()
     edited.write_text("".join(edited.read_text().splitlines(keepends=True)[:2]))
+    path(home, "plain").write_text(trimmed)
     fork(home, "plain-fork", shop, of="plain")
     fork(home, "fork2", shop, of="fork")
     ada.ship()
@@ -108,11 +116,11 @@ def families(team, reader):
 @pytest.mark.parametrize(
     ("reader", "expected"),
     [
-        ("pia", STAYED),
-        ("flo", STAYED | {"blogged"}),
+        ("pia", STAYED | MASKED),
+        ("flo", STAYED | MASKED | {"blogged"}),
         ("nop", STAYED | {"blogged", "namesake"}),
         ("nod", STAYED - {"private"} | {"blogged", "namesake"}),
-        ("xan", STAYED - {"secret", "fork", "fork2", "copy"} | WENT | {"blogged", "namesake"}),
+        ("xan", STAYED - {"secret", "fork", "fork2", "copy"} | WENT | MASKED | {"blogged", "namesake"}),
         ("sam", {"plain"}),
     ],
 )
@@ -137,8 +145,8 @@ def test_a_reader_gets_no_earlier_version(team, previews):
     assert team.ada.found("regretted", earlier=True) == ["edited"]
     assert team["pia"].found("regretted", earlier=True) == []
     for table in plan.SHARED:
-        stored = str(team.rows("pia", f"SELECT * FROM {team.table('ada', table)}{FINAL}"))
-        assert ("regretted" in stored, "reworded" in stored) == (False, False), table.suffix
+        stored = str(team.rows("pia", f"SELECT * FROM {team.table('ada', table)}"))
+        assert [word for word in ("regretted", "reworded", "retracted") if word in stored] == [], table.suffix
 
 
 def test_a_share_that_keeps_its_names_does_not_widen_to_a_renamed_clone(team, previews):
@@ -151,6 +159,23 @@ def test_a_misspelt_exclusion_is_refused(team, previews):
     for only, meant in (("-project=shpo", "shop"), ("-folder=~/wrok", "work")):
         ran = team.ada.cli("share", "pia", "--only", only, "--yes")
         assert (ran.code, f"Did you mean {meant}?" in ran.err) == (2, True)
+
+
+def test_a_fork_or_a_parent_is_not_shown_before_its_relatives_are_known(team, previews, monkeypatch):
+    home = team.ada.home
+    before = {reader: families(team, reader) for reader in ("xan", "pia")}
+    late = path(home, "late-copy")
+    late.write_text(path(home, "secret").read_text())
+    rollout(home, codex.SECOND, home / "work/shop")
+    spawned = {"subagent": {"thread_spawn": {"parent_thread_id": codex.SECOND, "depth": 1}}}
+    rollout(home, codex.HELPER[:-4] + "ffff", home / "hr/payroll", source=spawned)
+    with monkeypatch.context() as patch:
+        patch.setattr(lineage, "link", lambda *_: None)  # As if the pass were killed there.
+        team.ada.ship()
+    assert {reader: families(team, reader) for reader in before} == before
+    team.ada.ship()
+    assert families(team, "xan") == before["xan"]
+    assert families(team, "pia") == before["pia"] | {"late-copy"}
 
 
 def test_a_revoke_gives_the_reader_nothing_more(team, previews):

@@ -1,16 +1,15 @@
 """Running a house for a company. The tests follow on, to save restarts."""
 
-import json
 import os
 from datetime import date
 
 import pytest
 
 from memhouse_engine.errors import AccessDenied
-from memhouse_engine.house import plan, quota, schema
+from memhouse_engine.house import deletion, plan, quota, schema
 from memhouse_engine.house.ledger import Invite, Regroup, Remove
 from memhouse_engine.teams.backend import ledger_of
-from tests.fixtures.claude_code import path, user
+from tests.fixtures.claude_code import append, assistant, call, path, result, user
 from tests.support.app import using
 from tests.support.team import Team
 from tests.teams.sessions import bundled_only, ok, write_session
@@ -106,16 +105,17 @@ def test_retention_has_a_dry_run_and_a_session_that_is_taken_up_again_comes_back
     assert "--yes" in team.ada.cli("limits", "--retention", "365").err
     assert team.seen("bob", "bob") == ["open", "other", "shut"]
 
+    edit = {"type": "tool_use", "id": "w", "name": "Write", "input": {"file_path": "a", "content": "b"}}
+    work = [assistant([edit]), result("w", "ok"), call("t", "pytest"), result("t", "1 passed")]
+    append(path(bob.home, "other"), [line | {"timestamp": "2020-01-01T10:00:00Z"} for line in work])
+    bob.ship()
+    assert all(deletion.count(bob.house, ["claude-code:other"])[table.suffix] for table in schema.ACTIVITY)
     ok(team.ada.cli("limits", "--retention", "365", "--yes"))
     ok(team.ada.cli("tidy"))
     bob.ship()
     assert team.seen("bob", "bob") == ["open", "shut"]
-    assert team.rows("bob", f"SELECT DISTINCT source FROM {team.table('bob', schema.UNITS)}") == [
-        "claude-code:open",
-        "claude-code:shut",
-    ]
-    with path(bob.home, "other").open("a") as transcript:
-        print(json.dumps(user("Back again", cwd="/clients/acme/shop", day=TODAY)), file=transcript)
+    assert not any(deletion.count(bob.house, ["claude-code:other"]).values())
+    append(path(bob.home, "other"), [user("Back again", cwd="/clients/acme/shop", day=TODAY)])
     bob.ship()
     assert bob.found('"About other" "Back again"') == ["other"]
     ok(bob.cli("export", "other", "--format", "raw", "--out", bob.home / "raw"))

@@ -35,10 +35,15 @@ class ActivityWriter(ActivityTracker):
         row = self._row
         self._written = later_than(self._written)
         fields = {name: getattr(row, name) for name in SCOPE} | msgspec.structs.asdict(derived)
-        fields["segment"] = next(segment for segment, end in live_ends(row).items() if derived.seq < end)
+        fields["segment"] = self._segment_of(derived.seq)
+        if isinstance(derived, Turn):
+            fields["last_segment"] = self._segment_of(derived.last_seq)
         fields["base"] = self._base if version(row) != self._base else 0
         fields["written"] = self._written
         self._sink.add(table, msgspec.json.encode(fields) + b"\n")
+
+    def _segment_of(self, seq: int) -> int:
+        return next(segment for segment, end in live_ends(self._row).items() if seq < end)
 
     def _held_turn(self) -> Turn | None:
         house = self._sink.house

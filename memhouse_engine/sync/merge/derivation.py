@@ -17,7 +17,7 @@ from memhouse_engine.house.house import House
 from memhouse_engine.house.rows import SessionRow, session_rows
 from memhouse_engine.imports.copies import emptied
 from memhouse_engine.imports.readers import archived_reader
-from memhouse_engine.ingest import enforcement
+from memhouse_engine.ingest import enforcement, lineage
 from memhouse_engine.ingest.activity.rebuild import roll_back
 from memhouse_engine.ingest.blocks import REDACTED
 from memhouse_engine.ingest.derive import SourceWriter
@@ -234,6 +234,7 @@ class Derivation:
             row.written = max(row.written, newest) + 1
             row.refold()
             self._derived.setdefault((row.ref, row.batch), []).append(row)
+        lineage.hold_back(self._sink, rows.values(), copy.held)
         if copy.manifests and not copy.archived:
             # A session with no manifest is damage. This one's version is so low that the peer sends it again.
             self._sink.add(schema.SOURCES, msgspec.structs.replace(copy.manifests[0], written=1).row())

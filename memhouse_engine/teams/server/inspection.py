@@ -25,7 +25,7 @@ _TOKEN = re.compile(r"\w+|[^\s()`]")
 # With the columns, these are all the words that our row policies have.
 _POLICY_WORDS = {
     *("AND", "OR", "NOT", "IN", "x", "_block_number", "currentUser", "now", "toDateTime"),
-    *("concat", "lower", "position", "startsWith", "endsWith"),
+    *("concat", "lower", "position", "substring", "startsWith", "endsWith"),
     *("arrayAll", "arrayExists", "empty", "notEmpty", "length"),
 }
 

@@ -21,6 +21,8 @@ from memhouse_engine.house.table import Table
 
 USER_NAME_SETTING = "access_control_improvements.enable_user_name_access_type"
 
+_MERGE_SOON = "min_age_to_force_merge_seconds = 5"
+"""A reader who leaves out FINAL sees a replaced row of a session until it is merged away."""
 _OVER_TABLES = (
     "SELECT, INSERT, ALTER TABLE, TRUNCATE, CREATE DATABASE, CREATE TABLE, DROP TABLE,"
     " CREATE ROW POLICY, DROP ROW POLICY, SHOW ROW POLICIES"
@@ -60,6 +62,7 @@ def equip_member(database: str, member: str, *, replicated: bool = False) -> lis
 def create_table(database: str, member: str, table: Table, *, replicated: bool) -> str:
     engine = f"Replicated{table.engine}" if replicated else table.engine
     settings = [table.settings, KEEP_BLOCK_NUMBERS if table.erased_by else ""]
+    settings += [_MERGE_SOON] if table is schema.SESSIONS else []
     on_a_server = replace(table, engine=engine, settings=", ".join(filter(None, settings)))
     return schema.create_table(database, member, on_a_server)
 

@@ -151,7 +151,7 @@ def reapply(house: House) -> None:
 
 
 def undo(house: House, typed: str) -> None:
-    """Let a text be shipped again. What was erased stays so."""
+    """Let a text be shipped again."""
     if not (fingerprints := blocks.in_force(house).redactions.of_text(_trimmed(typed))):
         raise MemhouseError("That text has not been redacted.", "It must be given exactly as it was then.")
     blocks.record(house, {REDACTED + each.salt: None for each in fingerprints})

@@ -12,5 +12,7 @@ def matching(cached: CachedHouse, text: str) -> list[str]:
     query = parse_strict(text)
     if query == parse(""):
         raise UsageError("The query is empty.", "Give words or filters, as for `memhouse-tui search`.")
+    if "-" in query.words:
+        raise UsageError("A lone - leaves nothing out.", "If a shell variable follows it, that may be unset.")
     families = matching_families(cached, Request(text, scope="mine", earlier=True), query).families.values()
     return [family.head.ref for family in sorted(families, key=lambda family: family.ended, reverse=True)]
