@@ -1,6 +1,10 @@
 """How often recall finds the right session, and shows the answer. `docs/recall.md` has the data.
 
 python -m benchmarks.recall [--answers FILE --corpora FOLDER] [--locomo FILE] [--commits HOME] [--speed HOME]
+
+LoCoMo's file is a list of `{id, sessions, questions}`. A session is `{id, date, turns: [{speaker, text}]}`,
+and a question is `{text, sessions}`. The home of `--commits` is entireio/cli's, with a `truth.json` of
+`{commits: [{subject, sessions}]}`.
 """
 
 import argparse

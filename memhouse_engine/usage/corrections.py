@@ -1,4 +1,13 @@
-"""What the genai-prices library lacks or cannot express. docs/usage.md says where each comes from."""
+"""Prices that the genai-prices library lacks or cannot express.
+
+The sources are:
+
+- Mythos: Anthropic's pricing page.
+- Opus 4.6 and 4.7 in fast mode: Anthropic's fast mode page and, for 4.7, copies of its pricing page.
+- DeepSeek V3.2: DeepSeek's pricing page and a copy of it.
+- DeepSeek V4's peak hours: the library's notes and reports of DeepSeek's page. Chinese holidays are ignored.
+- Mistral's and Devstral's aliases: the source of Mistral's documentation.
+"""
 
 from datetime import UTC, datetime
 
