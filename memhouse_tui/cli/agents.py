@@ -22,7 +22,7 @@ _target = click.option(
     metavar="FOLDER",
     type=click.Path(file_okay=False, path_type=Path),
     callback=lambda _, __, folders: [folder.expanduser() for folder in folders],
-    help="The agent's config folder, in place of those that this instance ships. May be repeated.",
+    help="The agent's config folder, instead of the detected ones. May be repeated.",
 )
 
 

@@ -27,7 +27,7 @@ FILE = click.Path(path_type=Path)
 @click.option("--house", "whole", is_flag=True, help="As the administrator: every member, login and share.")
 @passwords.admin_options
 def backup(path: Path, whole: bool, admin_user: str | None, admin_password_file: Path | None) -> None:
-    """Copy all of your memory into one file, or into a folder."""
+    """Save your sessions and marks to one file. PATH may be a folder."""
     if whole:
         _back_up_house(path.expanduser(), _administrator(admin_user, admin_password_file))
     elif admin_user or admin_password_file:
@@ -98,7 +98,7 @@ def _shortcomings(copied: "Copied", whose: str) -> list[str]:
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 @passwords.admin_options
 def restore(path: Path, yes: bool, admin_user: str | None, admin_password_file: Path | None) -> None:
-    """Merge a backup, a member's or a whole house's, into the house."""
+    """Add the contents of a backup to the house."""
     from memhouse_engine.upkeep.house_backup import is_of_a_house
 
     path = path.expanduser()
@@ -153,11 +153,11 @@ def _restore_member(path: Path, yes: bool) -> None:
 
 @command()
 @click.option("--to", "url", metavar="URL", help="The HTTP(S) address of a ClickHouse, or of a served house.")
-@click.option("--user", metavar="NAME", help="The member to be there.  [default: as here]")
+@click.option("--user", metavar="NAME", help="Your member name there.  [default: as here]")
 @click.option("--db", metavar="NAME", help="The house's database there.  [default: as here]")
 @passwords.password_option("--password", "Read that member's password.")
 @click.option(
-    "--env", "invitation", type=FILE, metavar="FILE", help="Take up an invitation, instead of --to."
+    "--env", "invitation", type=FILE, metavar="FILE", help="Use this invitation file, instead of --to."
 )
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 def relocate(
@@ -168,7 +168,7 @@ def relocate(
     invitation: Path | None,
     yes: bool,
 ) -> None:
-    """Copy your memory to another house, check it, and move there.
+    """Copy your sessions to another house, and switch to it.
 
     The old house is left as it is. If this machine has joined that house already, what it left in the
     bundled house is copied.

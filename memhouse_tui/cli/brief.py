@@ -29,7 +29,7 @@ SPARE_SECONDS = 0.2
 
 @command()
 @click.option("--folder", type=click.Path(file_okay=False), help="The folder, in place of this one.")
-@click.option("--tokens", type=int, default=600, show_default=True, help="The most that it may take.")
+@click.option("--tokens", type=int, default=600, show_default=True, help="The size limit, in tokens.")
 @click.option("--team", is_flag=True, help="Also list the sessions that teammates share.")
 @click.option("--hook", "agent", metavar="AGENT", help="Answer as this agent's hook.")
 def brief(folder: str | None, tokens: int, team: bool, agent: str | None) -> None:

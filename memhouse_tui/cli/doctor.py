@@ -49,10 +49,12 @@ def check_lines(checks: list["Check"]) -> Iterator[str]:
     "--confirm-empty-store",
     "store",
     metavar="EDITOR:STORE",
-    help="Agree that a store which lists none of its sessions is empty. They stay in the house.",
+    help="Confirm that you deleted all of a store's sessions. They stay in the house.",
 )
 @click.option("--deep", is_flag=True, help="Also verify every checksum and every archived source.")
-@click.option("--repair", is_flag=True, help="Mend damage, from the archive, peers and the editors' files.")
+@click.option(
+    "--repair", is_flag=True, help="Repair damage from the archive, synced machines and agents' files."
+)
 @click.option("--yes", is_flag=True, help="With --repair, do not ask first.")
 def doctor(store: str | None, deep: bool, repair: bool, yes: bool) -> None:
     """Check everything, and name each fix. Exits 1 on a failure."""

@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 @click.argument("refs", nargs=-1, metavar="[REF]...")
 @click.option("--query", metavar="QUERY", help="Forget every session of yours that this search finds.")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
-@click.option("--list", "listing", is_flag=True, help="Show the sessions that are blocked.")
-@click.option("--undo", is_flag=True, help="Lift REF's block, so that it ships again if its files exist.")
+@click.option("--list", "listing", is_flag=True, help="List the forgotten sessions.")
+@click.option("--undo", is_flag=True, help="Let REF ship again, if its files still exist.")
 def forget(refs: tuple[str, ...], query: str | None, yes: bool, listing: bool, undo: bool) -> None:
-    """Erase sessions for good, and keep every host from shipping them.
+    """Erase sessions permanently, and never ship them again.
 
     It lists the sessions and asks first. To erase only a secret, see `redact`.
     """
@@ -61,7 +61,7 @@ def _preview(erasure: "Erasure") -> None:
     for session in erasure.sessions:
         note(one_line(f"{session.ref}  {session.title}", 300))
     subagents = plural(len(erasure.subagents), "subagent")
-    note(f"{plural(len(erasure.sessions), 'session')} and {subagents}; rows of every host and epoch:")
+    note(f"{plural(len(erasure.sessions), 'session')} and {subagents}; rows, in all copies and versions:")
     for line in table(((name, f"{rows:,}") for name, rows in erasure.rows.items()), right=[1]):
         note(f"  {line}")
     for line in also_removed(erasure):

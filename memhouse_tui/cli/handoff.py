@@ -11,12 +11,12 @@ from memhouse_tui.cli.common import answer, cached_house, command, confirm, note
 @command()
 @click.argument("ref")
 @click.option("--to", metavar="EDITOR", help="Print the command that starts this agent with the document.")
-@click.option("--tokens", type=int, default=4000, show_default=True, help="The most that it may take.")
+@click.option("--tokens", type=int, default=4000, show_default=True, help="The size limit, in tokens.")
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write it to this new file.")
 @click.option(
     "--folder", type=click.Path(exists=True, file_okay=False, resolve_path=True), help="Start the agent here."
 )
-@click.option("--run", is_flag=True, help="Run the command too, after a yes.")
+@click.option("--run", is_flag=True, help="Also run the command, after asking.")
 @click.option("--yes", is_flag=True, help="With --run, do not ask.")
 def handoff(
     ref: str, to: str | None, tokens: int, out: Path | None, folder: str | None, run: bool, yes: bool

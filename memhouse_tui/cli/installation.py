@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @command()
 @click.option("--check", is_flag=True, help="Only say whether there is anything newer.")
 def update(check: bool) -> None:
-    """Upgrade from where this copy came, and restart what runs."""
+    """Upgrade memhouse-tui, and restart what was running."""
     from memhouse_engine.upkeep import update as upgrading
     from memhouse_engine.upkeep.installation import this_installation
 
@@ -52,12 +52,12 @@ def _update_lines(result: "Update") -> Iterator[str]:
 @click.option("--credentials", is_flag=True, help="Also forget the server and its saved passwords.")
 @click.option("--full-removal", is_flag=True, help="Also remove plugins, settings, logs and host identity.")
 @click.option("--delete-memory", is_flag=True, help="With --full-removal: erase the bundled house, for good.")
-@click.option("--keep-shares", is_flag=True, help="Forget the login though it still shares sessions.")
+@click.option("--keep-shares", is_flag=True, help="Drop the login even if it still has shares.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 def uninstall(
     credentials: bool, full_removal: bool, delete_memory: bool, keep_shares: bool, yes: bool
 ) -> None:
-    """Stop everything and remove the service. Memory stays."""
+    """Stop everything and remove the service. Your sessions stay."""
     from memhouse_engine.errors import MemhouseError
     from memhouse_engine.upkeep.installation import this_installation
     from memhouse_engine.upkeep.uninstall import bundled_memory, uninstall

@@ -51,11 +51,11 @@ def limits(
         members.find_member(admin, member)
     survey = limits.survey(instance, admin, limits.changed(admin.limits(), quota, retention, member))
     if dry_run:
-        answer(survey, [*_lines(survey), "That is how it would be. Nothing was changed."])
+        answer(survey, [*_lines(survey), "Dry run. Nothing was changed."])
         return
     if retention is not None and survey.limits.retention_days:
         note("\n".join(_lines(survey)))
-        confirm(f"Turn that on, and lose {plural(survey.expired, 'session')} that old already?", yes)
+        confirm(f"Turn retention on, and erase {plural(survey.expired, 'expired session')}?", yes)
     limits.set_limits(instance, admin, survey.limits)
     if admin.limits_note:
         note(admin.limits_note)

@@ -22,28 +22,32 @@ _WAYS = {
 
 @command()
 @click.option(
-    "--env", "env_file", type=click.Path(path_type=Path), metavar="FILE", help="Take up an invitation."
+    "--env",
+    "env_file",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Join with this invitation file.",
 )
 @click.option(
     "--keep-password", is_flag=True, help="Keep the invitation's password, so that its file still logs in."
 )
 @click.option("--only", multiple=True, metavar="SCOPE", help="Send only these sessions, as for `share`.")
 @click.option("--everything", is_flag=True, help="Send every session, those of later repositories too.")
-@click.option("--pull", is_flag=True, help="Send no session at all.")
+@click.option("--pull", is_flag=True, help="Receive sessions, but send none.")
 @click.option("--direct", is_flag=True, help="Keep no house here: ship everything straight to that one.")
 @click.option("--url", metavar="URL", help="The HTTP(S) address of a ClickHouse, or of a served house.")
-@click.option("--user", metavar="NAME", help="The member to be.")
+@click.option("--user", metavar="NAME", help="Your member name.")
 @click.option("--db", metavar="NAME", help="The house's database.  [default: mem]")
-@click.option("--fingerprint", metavar="SHA256", help="Of the certificate that `serve` made.")
+@click.option("--fingerprint", metavar="SHA256", help="The fingerprint that `serve` printed.")
 @passwords.password_option("--password", "Read the member's password.")
 @passwords.admin_options
 @click.option("--keep-admin", is_flag=True, help="Save the administrator's login too, for later invites.")
-@click.option("--adopt", is_flag=True, help="Give a new member the tables that are there under that name.")
+@click.option("--adopt", is_flag=True, help="Give the new member the existing tables of that name.")
 @click.option("--replicated", is_flag=True, help="Make Replicated databases and tables, for a cluster.")
 @click.option("--print-sql", is_flag=True, help="Change nothing; print what a DBA has to run.")
 @click.option("--no-keyring", is_flag=True, help="Keep passwords in a mode-600 file.")
 @click.option("--bundled", is_flag=True, help="Forget the saved login and use the bundled house.")
-@click.option("--keep-shares", is_flag=True, help="Forget the old login though it still shares sessions.")
+@click.option("--keep-shares", is_flag=True, help="Drop the old login even if it still has shares.")
 @click.option("--yes", is_flag=True, help="Do not ask. If nothing has been chosen, send everything.")
 @click.pass_context
 def install(
@@ -167,7 +171,7 @@ def whoami() -> None:
 
 @command(context_settings={"allow_extra_args": True})
 @passwords.password_option("--password", "Read the new password.")
-@click.option("--random", "at_random", is_flag=True, help="Make one up, which only this machine will have.")
+@click.option("--random", "at_random", is_flag=True, help="Generate one, which only this machine will have.")
 @click.pass_context
 def passwd(ctx: click.Context, password_file: Path | None, at_random: bool) -> None:
     """Change your password.

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 @click.option(
     "--out", type=click.Path(path_type=Path), default=".", metavar="FILE", help="Where to write it."
 )
-@click.option("--adopt", is_flag=True, help="Give them the tables that are there under that name.")
-@click.option("--reissue", is_flag=True, help="Replace an invitation that was not taken up.")
+@click.option("--adopt", is_flag=True, help="Give them the existing tables of that name.")
+@click.option("--reissue", is_flag=True, help="Replace an unused invitation.")
 @click.option("--print-sql", is_flag=True, help="Write the file, and print what a DBA has to run for it.")
 @click.option("--replicated", is_flag=True, help="With --print-sql, for a house that is replicated.")
 @passwords.admin_options

@@ -16,7 +16,7 @@ from memhouse_tui.cli.progress import progress_bar
     "--editor", "--harness", "editor", default="", metavar="NAME", help="Only this editor's sessions."
 )
 def rederive(editor: str) -> None:
-    """Rebuild sessions from the archive, by today's readers and masks."""
+    """Parse and mask the archived files again with this version."""
     from memhouse_engine.upkeep.rederive import rederive
     from memhouse_tui.cli.ship import problem_lines
 

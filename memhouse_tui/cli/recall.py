@@ -34,7 +34,7 @@ def recall(question: tuple[str, ...], limit: int, scope: "Scope") -> None:
     """Quote the answer to a question, or the fix for an error.
 
     \b
-    No word is required. Rare words count most, in any form, and typos are forgiven.
+    Not every word has to match. Rare words count most, and typos are corrected.
       recall why did we stop retrying the webhook last week
       make test 2>&1 | tail -20 | memhouse-tui recall - project:shop
     '"Quoted phrases"', -word and the filters of `search` are strict.

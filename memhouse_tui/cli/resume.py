@@ -21,9 +21,9 @@ _COPIES = {"here": "this machine's file as it is", "house": "the other copy"}
     "--take",
     "side",
     type=click.Choice(list(_COPIES)),
-    help="If it went on elsewhere, the copy to resume: this machine's, or the house's.",
+    help="If it continued on another machine, which copy to resume.",
 )
-@click.option("--run", is_flag=True, help="Run the command too, after a yes.")
+@click.option("--run", is_flag=True, help="Also run the command, after asking.")
 @click.option("--yes", is_flag=True, help="With --run, do not ask.")
 def resume(ref: str, folder: str | None, side: "Side | None", run: bool, yes: bool) -> None:
     """Print the command that reopens a session in its editor."""

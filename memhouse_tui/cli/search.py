@@ -62,7 +62,7 @@ def recent(filters: tuple[str, ...], **options: Any) -> None:
 
 @click.group(cls=Group, commands=[search, recent, coverage])
 def q() -> None:
-    """The spellings of memhouse: q search, q recent, q coverage."""
+    """The Node memhouse's commands: q search, q recent, q coverage."""
 
 
 def _list(words: tuple[str, ...], editor: str, **options: Any) -> None:
@@ -85,7 +85,7 @@ def _list(words: tuple[str, ...], editor: str, **options: Any) -> None:
     if results.total > len(results.hits):
         note(f"{len(results.hits)} of {listing.count}; --limit shows more.")
     if results.automated and results.hits:
-        note(f"{results.automated:,} automated hidden. A word searches them.")
+        note(f"{results.automated:,} automated hidden. Search for a word to include them.")
     if listing.elsewhere:
         note(f"{listing.elsewhere} --scope all lists them.")
 

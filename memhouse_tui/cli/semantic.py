@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @command()
 @click.option("--on", is_flag=True, help="Fetch the model if need be, and use it.")
-@click.option("--off", is_flag=True, help="Go by words alone.")
+@click.option("--off", is_flag=True, help="Stop using the model.")
 @click.option(
     "--from",
     "source",
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 )
 @click.option("--wait", is_flag=True, hidden=True, expose_value=False)
 def semantic(on: bool, off: bool, source: Path | None) -> None:
-    """Let a local model choose recall's answers.
+    """Rerank recall's answers with a local model.
 
     With no option, say whether it is on. It runs on this machine, and sends nothing anywhere.
     """
@@ -51,7 +51,7 @@ def semantic(on: bool, off: bool, source: Path | None) -> None:
 
 def _lines(facts: "SemanticFacts") -> Iterator[str]:
     if not facts.on:
-        yield "Off. Recall goes by words alone. `memhouse-tui semantic --on` adds a local model."
+        yield "Off. Recall ranks by words only. `memhouse-tui semantic --on` adds a local model."
     elif facts.problem:
         yield f"On, but not working. {clean(facts.problem)}"
     else:

@@ -56,7 +56,7 @@ def problem_lines(problems: Sequence["Problem"]) -> Iterator[str]:
 
 
 @command()
-@click.option("--full", is_flag=True, help="Read every source whole, changed or not.")
+@click.option("--full", is_flag=True, help="Reread every file, even if it has not changed.")
 def ship(full: bool) -> None:
     """Ship everything new, once."""
     instance = settings()
@@ -120,7 +120,7 @@ def stop() -> None:
 
 @command()
 def status() -> None:
-    """Say whether memory is being kept. Exits 1 if it is not."""
+    """Say whether your sessions are being kept. Exits 1 if it is not."""
     from memhouse_engine.status import status
 
     found = status(settings())
@@ -180,7 +180,7 @@ def _peer_line(peer: "PeerStatus") -> str:
 
 @command()
 def discover() -> None:
-    """Show where each editor's store was looked for."""
+    """Show where memhouse looked for each agent's files."""
     from memhouse_engine.status import discover
 
     instance = settings()

@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 @command()
 @click.argument("ref")
 @click.option("--version", type=click.IntRange(1), help="As it was before a rewrite; see `search --earlier`.")
-@click.option("--seq", type=click.IntRange(0), help="Only this part, with its prompt and its neighbours.")
+@click.option("--seq", type=click.IntRange(0), help="Only message number N, with its prompt and neighbours.")
 @click.option("--turn", metavar="N", help="Only this turn, counted by prompt from 1, or a range such as 3-7.")
 @click.option("--prose", is_flag=True, help="Only what the user and the agent said.")
 def show(ref: str, version: int | None, seq: int | None, turn: str | None, prose: bool) -> None:
-    """Print a session, or a place in it. REF may be any unique start of its id."""
+    """Print a session, or part of one. REF may be any unique start of its id."""
     from memhouse_engine.query import export
     from memhouse_engine.query.sessions import parts
     from memhouse_engine.query.sessions.part_selection import PartSelection, Turns
@@ -88,7 +88,7 @@ def export(
     no_thinking: bool,
     prose: bool,
 ) -> None:
-    """Write a session as Markdown, a web page, JSON or its original files.
+    """Save a session as Markdown, HTML, JSON or its original files.
 
     The page is one file that works offline. Raw is the editor's own bytes, with secrets masked: the
     transcript alone, or every file of the session if --out is a folder.

@@ -38,8 +38,8 @@ class SyncReport:
     multiple=True,
     help="Send only these, as for `share --only`, and take back the rest.",
 )
-@click.option("--pull", is_flag=True, help="Send no session at all.")
-@click.option("--everything", is_flag=True, help="Send every session, where --only or --pull held before.")
+@click.option("--pull", is_flag=True, help="Receive sessions, but send none.")
+@click.option("--everything", is_flag=True, help="Send every session, undoing --only or --pull.")
 @click.option("--remove", is_flag=True, help="Stop syncing with HOST. What each side has stays.")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 @click.option("--serve", is_flag=True, hidden=True)
@@ -72,7 +72,7 @@ def sync(
     elif only or pull or everything:
         raise click.UsageError("Say which machine: memhouse-tui sync me@box.")
     elif not machines.callable_peers(settings()):
-        raise MemhouseError("This machine has no other to call.", "Add one: memhouse-tui sync me@box")
+        raise MemhouseError("This machine has no peer to connect to.", "Add one: memhouse-tui sync me@box")
     with progress_bar("Shipping"):
         house = machines.shipped_house(settings())
     if host:
@@ -163,6 +163,6 @@ def _remove(host: str | None) -> None:
     lines = [f"This machine no longer syncs with {name}. What each side has received stays there."]
     if not peer.address:
         lines = [
-            f"Removed {name}. It is the one that calls: to end that, run `memhouse-tui sync --remove` there."
+            f"Removed {name}. It starts the syncs. To stop them, run `memhouse-tui sync --remove` there."
         ]
     answer({"removed": peer.name, "peers": lag.last_statuses(instance.home)}, lines)

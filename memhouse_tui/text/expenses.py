@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 NONE = "No turn with a known cost stands out."
 HEADINGS = {
-    "turn": "The dearest turns",
+    "turn": "The costliest turns",
     "expired_cache": "Caches that expired over a pause, with the extra cost",
     "reread": "Files read again unchanged, with what the copies cost",
     "repeated_failure": "Commands that kept failing, with what the repeats cost",

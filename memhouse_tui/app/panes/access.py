@@ -31,7 +31,7 @@ class AccessPane(Pane):
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        bind("access.reload", "ctrl+r", "Ask the house again"),
+        bind("access.reload", "ctrl+r", "Reload"),
         bind("access.setup", "s", "Set up: take up an invitation, or use another house"),
     ]
 

@@ -51,7 +51,7 @@ you remove them a second time.
 """
     BINDINGS: ClassVar[list[BindingType]] = [
         bind("invites.new", "n", "Invite a new member", "invite"),
-        bind("invites.reissue", "r", "Issue this invitation anew", "re-issue"),
+        bind("invites.reissue", "r", "Issue this invitation again", "re-issue"),
         bind("invites.remove", "d,delete", "Remove this member", "remove"),
         bind("invites.gate", "g", "Open or close the gate", "gate"),
         bind("invites.groups", "e", "Edit this member's groups", "groups"),

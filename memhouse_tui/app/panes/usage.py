@@ -46,7 +46,7 @@ class UsagePane(Pane):
 The filter takes the words and filters of Search, such as project:shop or
 model:opus. With since: or until: it sets the period too. Days are local days.
 
-Costly lists the dearest turns of the 50 costliest sessions, and what could have
+Costly lists the costliest turns of the 50 costliest sessions, and what could have
 been saved: a cache that expired over a pause, a file read again unchanged, and
 a command that failed three times or more in a row. Enter opens the place.
 
