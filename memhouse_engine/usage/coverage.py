@@ -1,32 +1,42 @@
 """How far back, and how far forward, the house's memory of each editor reaches."""
 
-from dataclasses import dataclass
 from datetime import datetime
 
-from memhouse_engine.query.sessions.catalog import Catalog
+import msgspec
+
+from memhouse_engine.base.parallel import in_parallel
+from memhouse_engine.house import resolved
+from memhouse_engine.house.house import House
+from memhouse_engine.query.sessions import loader
+from memhouse_engine.query.sessions.catalog import CachedHouse
 
 
-@dataclass
-class Span:
+class Span(msgspec.Struct):
     owner: str
     editor: str
     origin: str
     """`ship` or `import`."""
     first: datetime
     last: datetime
-    sessions: int = 0
-    with_usage: int = 0
+    sessions: int
+    with_usage: int
 
 
-def coverage(catalog: Catalog) -> list[Span]:
+def coverage(cached: CachedHouse) -> list[Span]:
     """The member's own first."""
-    spans: dict[tuple[bool, str, str, str], Span] = {}
-    for family in catalog.families.values():
-        head = family.head
-        new = Span(head.owner, head.editor, head.origin, head.started, family.ended)
-        span = spans.setdefault((head.owner != catalog.member, head.owner, head.editor, head.origin), new)
-        span.first = min(span.first, new.first)
-        span.last = max(span.last, new.last)
-        span.sessions += 1
-        span.with_usage += any(session.responses for session in family.members)
-    return [spans[key] for key in sorted(spans)]
+    found = cached.read(lambda: in_parallel(lambda owner: _spans(cached.house, owner), cached.owners()))
+    owners = sorted(found, key=lambda owner: (owner != cached.house.member, owner))
+    return [span for owner in owners for span in found[owner]]
+
+
+def _spans(house: House, owner: str) -> list[Span]:
+    current = f"{loader.fitted_rows(house, owner)} ORDER BY {resolved.PREFERENCE} LIMIT 1 BY ref"
+    families = (
+        "SELECT argMax((owner, editor, origin, started), ref = family) AS head, max(ended) AS latest,"
+        f" max(responses > 0) AS has_usage FROM ({current}) WHERE NOT malformed GROUP BY family"
+    )
+    sql = (
+        "SELECT head.1 AS owner, head.2 AS editor, head.3 AS origin, min(head.4) AS first, max(latest) AS last,"
+        f" count() AS sessions, countIf(has_usage) AS with_usage FROM ({families}) GROUP BY ALL ORDER BY ALL"
+    )
+    return house.client.rows(Span, sql)

@@ -122,7 +122,7 @@ def coverage() -> None:
     """Show the span of time held for each editor and origin."""
     from memhouse_engine.usage.coverage import coverage
 
-    spans = coverage(cached_house().catalog())
+    spans = coverage(cached_house())
     rows = [
         (s.owner, s.editor, s.origin, f"{s.sessions:,}", f"{s.with_usage:,}", _day(s.first), _day(s.last))
         for s in spans

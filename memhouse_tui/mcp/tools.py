@@ -13,7 +13,7 @@ from memhouse_engine.query.listing import EMPTY_HOUSE, find
 from memhouse_engine.query.request import Request, Scope, Sort
 from memhouse_engine.query.search.results import Hit
 from memhouse_engine.query.sessions import parts
-from memhouse_engine.query.sessions.catalog import Catalog
+from memhouse_engine.query.sessions.catalog import CachedHouse, Catalog
 from memhouse_engine.query.sql import runner
 from memhouse_engine.usage.coverage import coverage
 from memhouse_engine.usage.expenses import expenses
@@ -96,7 +96,7 @@ class Tools:
         )
         if not found.total.sessions:
             nothing = f"Nothing matches {value(query)} with scope={scope}."
-            covered = _coverage(self.connection.cached_house().catalog())
+            covered = _coverage(self.connection.cached_house())
             return "\n".join([nothing, *map(quoted, found.hints), *narrowed(scope), *covered])
         lines = [PREFACE, f"Total: {_json(found.total.facts())}", f"{estimate()}.", *map(quoted, found.gaps)]
         lines += narrowed(scope)
@@ -125,7 +125,7 @@ class Tools:
         within = self._repo if scope == "repo" else None
         result = runner.run(house, query, offset + limit, shared=shared, within=within)
         if not (records := result.records()[offset:]):
-            covered = _coverage(self.connection.cached_house().catalog())
+            covered = _coverage(self.connection.cached_house())
             return "\n".join(["The query gave no rows here.", *narrowed(scope), *covered])
         rows = page([_row(record) for record in records], offset, more=result.truncated)
         notices = map(quoted, runner.notices(house, shared=shared))
@@ -148,7 +148,7 @@ class Tools:
         lines = [f"{listing.why_empty} {WIDEN}" if results.outside_scope else listing.why_empty, *notes]
         if results.searched and not results.outside_scope:
             lines.append("That is no proof that it never happened: try other words, and mind these dates.")
-            lines += _coverage(cached.catalog())
+            lines += _coverage(cached)
         if (related := listing.related) and related.hits:
             entries = fitting(_hit(related.catalog, hit) for hit in related.hits[:limit])
             lines += [PREFACE, "Related, without every word:", *entries]
@@ -189,11 +189,11 @@ def _row(row: dict[str, Any]) -> str:
     return f"{clipped(text)}\nThis row was cut: select fewer columns, or substring() of the long one."
 
 
-def _coverage(catalog: Catalog) -> list[str]:
+def _coverage(cached: CachedHouse) -> list[str]:
     spans = [
         f"- owner={s.owner} editor={value(s.editor, 40)}{' (imported)' * (s.origin == 'import')}:"
         f" {plural(s.sessions, 'session')}, {day(s.first)} to {s.last.astimezone():%Y-%m-%d %H:%M}"
-        for s in coverage(catalog)
+        for s in coverage(cached)
     ]
     if not spans:
         return [EMPTY_HOUSE]

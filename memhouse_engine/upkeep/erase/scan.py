@@ -94,8 +94,9 @@ def scan(cached: CachedHouse, query: str = "") -> Scan:
     for number, seen in enumerate(ranked, 1):
         findings = [Finding(s.ref, s.seq, s.kind, s.sure, s.place, number, readers_of(s)) for s in seen]
         suspects.append(Suspect(seen, findings, hider.erased(seen[0].lead)))
-    sessions = cached.catalog().sessions
-    refs = {(house.member, occurrence.family) for seen in ranked for occurrence in seen} & sessions.keys()
+    heads = {(house.member, occurrence.family) for seen in ranked for occurrence in seen}
+    sessions = cached.read(lambda: cached.catalog_of(heads)).sessions
+    refs = heads & sessions.keys()
     return Scan(suspects, {key[1]: hider.erased_title(sessions[key].name) for key in refs})
 
 

@@ -61,9 +61,9 @@ class ExportDialog(Form[None]):
 
         def save() -> _Written:
             cached = connection.cached_house()
-            catalog = cached.catalog()
             written = _Written()
             for session in self.sessions:
+                catalog = cached.catalog_with(session)
                 written.secrets += len(export.likely_secrets(cached.house, catalog, session, form, chosen))
                 written.paths += export.save(cached.house, catalog, session, form, folder, chosen)
             return written

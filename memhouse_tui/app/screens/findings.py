@@ -163,7 +163,7 @@ class Findings(Screen[None]):
         seq = first.seq if first.place == "message" else 0
         self.jobs.run(
             "read",
-            lambda: connection.cached_house().catalog().find(first.ref),
+            lambda: connection.cached_house().catalog_for(first.ref).find(first.ref),
             lambda session: self.post_message(messages.OpenSession(session, seq)),
         )
 
