@@ -152,7 +152,7 @@ def test_any_zeroed_page_of_the_checkpoints_is_survived(tmp_path):
 
 @pytest.mark.parametrize("mode", ["NORMAL", "EXCLUSIVE"])
 def test_locked_checkpoints_are_waited_for_and_never_deleted(tmp_path, monkeypatch, caplog, mode):
-    monkeypatch.setattr(checkpoints, "QUIET_WAIT_SECONDS", 0.01)
+    monkeypatch.setattr(checkpoints, "QUIET_SECONDS", 0.01)
     monkeypatch.setattr(checkpoints, "LOCKED_SECONDS", 0.01)
     with closing(sqlite3.connect(saved_checkpoints(tmp_path), isolation_level=None)) as other:
         other.executescript(f"PRAGMA locking_mode = {mode}; BEGIN EXCLUSIVE")

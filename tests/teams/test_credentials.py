@@ -81,7 +81,7 @@ def test_a_keyring_that_is_locked_later_gives_a_remedy(settings, ring, monkeypat
 def test_at_a_terminal_it_waits_for_the_keyrings_dialog_and_says_so(settings, ring, monkeypatch):
     saved = save_login(settings, *LOGIN)
     monkeypatch.setattr(credentials, "KEYRING_SECONDS", 0)
-    monkeypatch.setattr(credentials, "QUIET_WAIT_SECONDS", 0)
+    monkeypatch.setattr(credentials, "QUIET_SECONDS", 0)
     monkeypatch.setattr(credentials, "_has_terminal", lambda: True)
     said = []
     monkeypatch.setattr(credentials.waiting, "warning", lambda text: (said.append(text), ring.unlocked.set()))
