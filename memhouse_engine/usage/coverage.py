@@ -36,7 +36,8 @@ def _spans(house: House, owner: str) -> list[Span]:
         f" max(responses > 0) AS has_usage FROM ({current}) WHERE NOT malformed GROUP BY family"
     )
     sql = (
-        "SELECT head.1 AS owner, head.2 AS editor, head.3 AS origin, min(head.4) AS first, max(latest) AS last,"
-        f" count() AS sessions, countIf(has_usage) AS with_usage FROM ({families}) GROUP BY ALL ORDER BY ALL"
+        "SELECT head.1 AS owner, head.2 AS editor, head.3 AS origin, min(head.4) AS first,"
+        " max(latest) AS last, count() AS sessions, countIf(has_usage) AS with_usage"
+        f" FROM ({families}) GROUP BY ALL ORDER BY ALL"
     )
     return house.client.rows(Span, sql)
