@@ -8,8 +8,7 @@ from memhouse_engine.base.git import Git
 from memhouse_engine.base.text import one_line, plural
 from memhouse_engine.continuity.clones import GIT_SECONDS, is_folder
 from memhouse_engine.continuity.document import Passage
-from memhouse_engine.editors.kit.edits.checks import kind_of
-from memhouse_engine.house.activity import Command, Turn
+from memhouse_engine.house.activity import Turn
 from memhouse_engine.house.house import House
 from memhouse_engine.ingest.activity.calls import HOOK
 from memhouse_engine.query.changes.records import (
@@ -20,6 +19,7 @@ from memhouse_engine.query.changes.records import (
     read_commits,
     read_edits,
 )
+from memhouse_engine.query.changes.verdicts import Check, covers, standing
 from memhouse_engine.query.sessions.catalog import Catalog
 from memhouse_engine.query.sessions.session import Key, Session
 
@@ -27,9 +27,6 @@ SHORT_ASK = 40
 """An ask with fewer characters, such as "do 2" or "go on", makes sense only with the turn before it."""
 MAX_TASK_TURNS = 4
 MAX_CHECKS = 4
-
-
-Check = CheckRun | Command
 
 
 @dataclass
@@ -78,26 +75,14 @@ def is_finished(turn: Turn) -> bool:
 
 
 def last_checks(checks: Sequence[Check], turns: Sequence[Turn]) -> list[Check]:
-    """The last run of the latest few checks, oldest first. One that a wider run then passed is left out.
-
-    So is a failure from before the last task, once any check of its kind has passed.
-    """
-    began = last_task(turns)[0].seq if turns else 0
-    latest: dict[str, Check] = {}
-
-    def is_superseded(old: Check, passed: Check) -> bool:
-        is_stale = old.outcome == "failed" and old.seq < began and set(old.kinds) <= set(passed.kinds)
-        return is_stale or _covers(passed, old)
-
-    for check in checks:
-        if check.command == HOOK and check.outcome == "unknown":
-            continue
-        if check.outcome == "passed":
-            latest = {command: old for command, old in latest.items() if not is_superseded(old, check)}
-        if check.outcome != "unknown" or check.command not in latest:
-            latest.pop(check.command, None)
-            latest[check.command] = check
-    return list(latest.values())[-MAX_CHECKS:]
+    """The latest few checks that stand, oldest first. One that a wider run then passed is left out."""
+    seen = [check for check in checks if (check.command, check.outcome) != (HOOK, "unknown")]
+    runs = standing(seen, strict_from=last_task(turns)[0].seq if turns else 0)
+    return [
+        run
+        for index, run in enumerate(runs)
+        if not any(later.outcome == "passed" and covers(later, run) for later in runs[index + 1 :])
+    ][-MAX_CHECKS:]
 
 
 def checks_passage(checks: Iterable[Check], edited_since: int) -> Passage:
@@ -108,17 +93,6 @@ def checks_passage(checks: Iterable[Check], edited_since: int) -> Passage:
     )
     label = f"({plural(edited_since, 'file')} changed after the last of these)" if edited_since else ""
     return Passage("check", "Last checks", label, "\n".join(lines))
-
-
-def _covers(passed: Check, earlier: Check) -> bool:
-    """Whether each command of an earlier check was run again, or one of its kind with fewer arguments."""
-    if earlier.command == HOOK:
-        return True
-    runs = [command.split() for command in passed.command.split(" && ") if command.strip()]
-    return all(
-        any(run == words or (kind_of(run) == kind_of(words) and len(run) < len(words)) for run in runs)
-        for words in (command.split() for command in earlier.command.split(" && ") if command.strip())
-    )
 
 
 @dataclass

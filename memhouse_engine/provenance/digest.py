@@ -16,7 +16,6 @@ from memhouse_engine.house.house import House
 from memhouse_engine.provenance.changes import CommitFacts, FileFacts, commit_facts, file_facts
 from memhouse_engine.provenance.effort import active_moments, active_seconds
 from memhouse_engine.provenance.reasons import headline
-from memhouse_engine.provenance.verdicts import Checked, standing, verdict
 from memhouse_engine.query.changes.records import (
     CheckRun,
     Commit,
@@ -26,6 +25,7 @@ from memhouse_engine.query.changes.records import (
     read_edits,
 )
 from memhouse_engine.query.changes.summary import Changes, summarise
+from memhouse_engine.query.changes.verdicts import Checked, standing, verdict
 from memhouse_engine.query.json_output import SessionFacts, session_facts
 from memhouse_engine.query.language.parser import parse
 from memhouse_engine.query.request import Request

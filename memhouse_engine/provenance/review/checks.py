@@ -12,8 +12,8 @@ from memhouse_engine.provenance.blame.attribution import family_of
 from memhouse_engine.provenance.blame.ranges import Changeset
 from memhouse_engine.provenance.review.hunks import Hunk
 from memhouse_engine.provenance.selection import Selection
-from memhouse_engine.provenance.verdicts import standing
 from memhouse_engine.query.changes.records import CheckRun, Edit, read_checks, read_edits, strings
+from memhouse_engine.query.changes.verdicts import standing
 from memhouse_engine.query.sessions.session import Key, Session
 
 _FOR_THE_PARENT = re.compile(r"/(?:build|tests?|e2e|spec)$")

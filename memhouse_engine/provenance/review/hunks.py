@@ -13,8 +13,8 @@ from memhouse_engine.provenance.blame.git_diff import DiffLine, FileDiff
 from memhouse_engine.provenance.blame.line_matcher import Line, Text, is_trivial, key_of, reflowed
 from memhouse_engine.provenance.blame.reflow import same_tokens
 from memhouse_engine.provenance.conversations import Prompt
-from memhouse_engine.provenance.verdicts import Checked, verdict
 from memhouse_engine.query.changes.records import CheckRun, Edit
+from memhouse_engine.query.changes.verdicts import Checked, verdict
 
 Concern = Literal["failed", "unchecked", "overwrites", "unaccounted"]
 
