@@ -175,6 +175,15 @@ def test_only_what_a_person_typed_is_a_prompt_or_a_title(tmp_path, line, said, t
     assert session.facts.prompt == title
 
 
+def test_a_message_from_another_agent_is_a_prompt_only_as_the_first_task(tmp_path):
+    message = '<teammate-message teammate_id="lead">Review it</teammate-message>'
+    lines = [user(message), assistant("Done."), user(message), user("<ci-monitor-event>Failed")]
+
+    roles = [part.role for part in read(tmp_path, *lines).sessions[FIRST].parts]
+
+    assert roles == ["user", "assistant", "system", "system"]
+
+
 def test_results_find_their_calls_in_any_order(tmp_path):
     blocks = [{"type": "text", "text": "Denied"}, {"type": "image", "source": {"media_type": "image/png"}}]
     lines = [call("a", "ls"), call("b", "rm"), result("b", blocks, error=True), result("a", "ok")]

@@ -15,7 +15,9 @@ MIN_CHARACTERS = 24
 """A shorter reply proves nothing about its count."""
 
 _INJECTED = ("system-reminder", "ide_opened_file", "ide_selection")
-_NOTICES = ("<task-notification>", "[Request interrupted by user")
+_NOTICES = ("<task-notification>", "<ci-monitor-event>", "[Request interrupted by user")
+_FROM_AN_AGENT = "<teammate-message"
+"""In a team of agents, the first such message that one gets is its task. The others are not the user's."""
 _WRITTEN = frozenset({"text", "thinking", "input"})
 _OUTPUT_TAG = re.compile(r"</?(?:local-command|bash)-std(?:out|err)>")
 
@@ -76,7 +78,7 @@ def add_user_text(session: Transcript, text: str, ts: object) -> None:
         session.prompt(f"!{tagged(text, 'bash-input') or text}", ts, titles=False)
     elif _OUTPUT_TAG.match(text):
         session.notice(_OUTPUT_TAG.sub("\n", text).strip(), ts)
-    elif text.startswith(_NOTICES):
+    elif text.startswith(_NOTICES) or (session.facts.turns and text.startswith(_FROM_AN_AGENT)):
         session.notice(text, ts)
     else:
         session.prompt(text, ts, titles=text != "Warmup" and not re.fullmatch(r"/[\w:-]+|\[\S+\]", text))
