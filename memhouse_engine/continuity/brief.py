@@ -163,7 +163,9 @@ class _Writer:
         task = progress.last_task(self.turns[session.key])
         last = task[-1]
         asked = next((turn for turn in reversed(task) if len(turn.ask) >= progress.SHORT_ASK), task[0])
-        head = f"- {self._citation(session)} {_STATES.get(last.outcome, 'has open to-do items')}."
+        state = _STATES.get(last.outcome, "has open to-do items")
+        titled = f"- {self._citation(session)} {_title(session)} {state}."
+        head = titled if asked.number > 1 else f"- {self._citation(session)} {state}."
         said = last_words(last)
 
         def form(width: int) -> str:
@@ -179,10 +181,10 @@ class _Writer:
             ]
             return "\n".join(filter(None, lines))
 
-        return _Item(_OPEN, [form(280), form(140), head], session)
+        return _Item(_OPEN, [form(280), form(140), titled], session)
 
     def _summary(self, session: Session, heading: str, *, quote: bool = False) -> _Item:
-        head = f"- {self._citation(session)} title={value(first_sentences(session.name, 90))}"
+        head = f"- {self._citation(session)} {_title(session)}"
         forms = ["\n".join([head, *self._notes(session, width)]) for width in (600, 160)]
         if quote:
             turn = self.turns[session.key][-1]
@@ -238,6 +240,10 @@ class _Writer:
         elif session.host != self.catalog.host:
             words.append(f"host={value(session.host, 30)}")
         return " ".join(words)
+
+
+def _title(session: Session) -> str:
+    return f"title={value(first_sentences(session.name, 90))}"
 
 
 def _quote(speaker: str, text: str, width: int) -> str:

@@ -35,9 +35,10 @@ def latest_heads(house: House, owner: str, scope: RepositoryScope, branch: str, 
     stars = ", ".join(literal(row.family) for row in marks if row.kind == "star") or "''"
     hidden = hashes(row.ref for row in marks if row.kind == "hide" and (row.owner or house.member) == owner)
     repeated = f"SELECT title FROM {sessions} AND turns <= 1 GROUP BY title HAVING uniq(ref) >= {MIN_REPEATS}"
+    typed_once = f"turns = 1 AND NOT automated AND title NOT IN ({repeated})"
     sql = (
         f"SELECT ref FROM {sessions} AND ref_hash NOT IN {hidden}"
-        f" AND (family IN ({stars}) OR turns > 1 OR (turns = 1 AND title NOT IN ({repeated})))"
+        f" AND (family IN ({stars}) OR turns > 1 OR ({typed_once}))"
         f" ORDER BY ended DESC LIMIT {most} BY branch = {{branch:String}}, family IN ({stars})"
     )
     return house.client.column(str, sql, {"branch": branch})
@@ -49,7 +50,7 @@ def taken_over(house: House, sessions: Sequence[Session]) -> set[Key]:
         session.key
         for session in sessions
         for later in sessions
-        if later.forked_from in (session.ref, session.native_id) and later.ended > session.ended
+        if later.ended > session.ended and _is_fork(later, session)
     }
     by_id = {s.native_id[: 2 * SHORT_ID]: s for s in sessions if len(s.native_id) >= 2 * SHORT_ID}
     for owner, by_segment, _ in batches(sessions) if by_id else ():
@@ -61,6 +62,16 @@ def taken_over(house: House, sessions: Sequence[Session]) -> set[Key]:
         for segment, ids in house.client.rows(tuple[int, list[str]], sql, {"ids": list(by_id)}):
             found |= {by_id[id].key for id in ids if by_id[id].ended < by_segment[segment].ended}
     return found
+
+
+def _is_fork(later: Session, session: Session) -> bool:
+    """A fork may not say that it is one, but it starts as its original does."""
+    starts_alike = (later.started, later.folder, later.title) == (
+        session.started,
+        session.folder,
+        session.title,
+    )
+    return starts_alike or later.forked_from in (session.ref, session.native_id)
 
 
 def usual_commands(house: House, scope: RepositoryScope) -> list[str]:

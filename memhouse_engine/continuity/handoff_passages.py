@@ -43,6 +43,7 @@ _SUMMARY_WRAPPER = re.compile(
     r"|\n+(?:If you need specific details from before|Please continue the conversation from)[^\n]*",
     re.DOTALL,
 )
+_AFTER_A_PLAN = re.compile(r"\nIf you need specific details from before exiting plan mode[^\n]*")
 _HISTORY = "Earlier turns"
 _OUTCOMES = {"answered": "done", "interrupted": "cut short", "waiting": "open", "running": "open"}
 _ENDINGS = {
@@ -136,7 +137,8 @@ class _Selection:
         ):
             label = f"{label[:-1]}, in reply to {value(referent, 400)}:"
         if turn.number:
-            yield Passage(topic, heading, label, self._prompts.get(turn.seq, turn.ask), turn.seq)
+            words = _AFTER_A_PLAN.sub("", self._prompts.get(turn.seq, turn.ask))
+            yield Passage(topic, heading, label, words, turn.seq)
 
     def _conclusion(self, turn: Turn, heading: str, topic: Topic) -> Iterator[Passage]:
         text = last_words(turn)
@@ -172,8 +174,8 @@ class _Selection:
         return [result for result in self.reader.texts(results) if reported(result[1]) == "failed"][:1]
 
     def _failed_command(self) -> ToolCall | None:
-        """Find the last task's last command, if it failed."""
-        if not self.task:
+        """Find the open task's last command, if it failed."""
+        if not self.task or is_finished(self.task[-1]):
             return None
         where = f"seq >= {self.task[0].seq:d} AND is_result ORDER BY seq DESC LIMIT {MAX_LAST_CALLS}"
         calls = [

@@ -8,6 +8,7 @@ from memhouse_engine.base.git import Git
 from memhouse_engine.base.text import one_line, plural
 from memhouse_engine.continuity.clones import GIT_SECONDS, is_folder
 from memhouse_engine.continuity.document import Passage
+from memhouse_engine.editors.kit.titles import is_filler
 from memhouse_engine.house.activity import Turn
 from memhouse_engine.house.house import House
 from memhouse_engine.ingest.activity.calls import HOOK
@@ -63,7 +64,8 @@ def last_task(turns: Sequence[Turn]) -> list[Turn]:
     """The last turn, with those before it that it only steers or continues."""
     task = list(turns[-1:])
     for turn in reversed(turns[-MAX_TASK_TURNS:-1]):
-        is_continued = len(task[0].ask) < SHORT_ASK and not is_finished(task[-1])
+        leans_back = len(task[0].ask) < SHORT_ASK and (not is_finished(task[0]) or is_filler(task[0].ask))
+        is_continued = leans_back and not is_finished(task[-1])
         if turn.outcome != "interrupted" and not is_continued:
             break
         task.insert(0, turn)
@@ -78,11 +80,13 @@ def last_checks(checks: Sequence[Check], turns: Sequence[Turn]) -> list[Check]:
     """The latest few checks that stand, oldest first. One that a wider run then passed is left out."""
     seen = [check for check in checks if (check.command, check.outcome) != (HOOK, "unknown")]
     runs = standing(seen, strict_from=last_task(turns)[0].seq if turns else 0)
-    return [
-        run
-        for index, run in enumerate(runs)
-        if not any(later.outcome == "passed" and covers(later, run) for later in runs[index + 1 :])
-    ][-MAX_CHECKS:]
+    kept = [run for at, run in enumerate(runs) if not any(_outdates(later, run) for later in runs[at + 1 :])]
+    return kept[-MAX_CHECKS:]
+
+
+def _outdates(later: Check, run: Check) -> bool:
+    says_less = run.outcome == "unknown" and set(run.kinds) <= set(later.kinds)
+    return later.outcome == "passed" and (says_less or covers(later, run))
 
 
 def checks_passage(checks: Iterable[Check], edited_since: int) -> Passage:
@@ -93,6 +97,15 @@ def checks_passage(checks: Iterable[Check], edited_since: int) -> Passage:
     )
     label = f"({plural(edited_since, 'file')} changed after the last of these)" if edited_since else ""
     return Passage("check", "Last checks", label, "\n".join(lines))
+
+
+def _still_there(edits: Iterable[Edit]) -> list[str]:
+    """List the edited files, less those that were then moved or deleted, which were mostly scratch files."""
+    last: dict[str, Edit] = {}
+    for edit in edits:
+        last.pop(edit.change.old_path, None)
+        last[edit.change.path] = edit
+    return [edit.relative_path for edit in last.values() if edit.change.kind != "delete"]
 
 
 @dataclass
@@ -116,9 +129,7 @@ class WorkTrees:
         if not guess:
             return [], False
         late = [edit for edit in work.edits if not work.commits or edit.ts > work.commits[-1].ts]
-        # A deleted file was mostly a scratch file.
-        files = {edit.relative_path: edit.change.kind for edit in late}
-        files = {path: kind for path, kind in files.items() if kind != "delete"}
+        files = dict.fromkeys(_still_there(late))
         if files and self.clone:
             since = f"--since={late[-1].ts.isoformat()}"
             paths = [f":(top,literal){one_line(path, 1000)}" for path in files][:200]

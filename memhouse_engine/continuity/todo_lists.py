@@ -37,14 +37,15 @@ def last_plan(calls: list[ToolCall]) -> Snapshot | None:
     for call in reversed(calls):
         match call.arguments:
             case {"plan": str(text)} if text.strip():
-                return Snapshot(call.seq, f"(Not approved.)\n{text}" if call.failed else text)
+                return Snapshot(call.seq, f"(Not approved in this session.)\n{text}" if call.failed else text)
     return None
 
 
 def last_todo_list(calls: list[ToolCall]) -> Snapshot | None:
     """Replay the calls that keep the list. Most write it whole; Claude Code's change one task at a time."""
     items: dict[str, dict[str, Any]] = {}
-    snapshot = None
+    seq = 0
+    prose = ""
     for call in calls:
         if call.failed or not isinstance(call.arguments, dict):
             continue
@@ -56,7 +57,8 @@ def last_todo_list(calls: list[ToolCall]) -> Snapshot | None:
                 fields = item if isinstance(item, dict) else {"content": item}
                 items.setdefault(str(fields.get("id", number)), {}).update(fields)
         elif isinstance(written, str) and "todo" in call.tool.lower():
-            snapshot = Snapshot(call.seq, written)
+            seq = call.seq
+            prose = written
             continue
         elif "taskId" in given:
             items.get(str(given["taskId"]), {}).update(given)
@@ -65,10 +67,10 @@ def last_todo_list(calls: list[ToolCall]) -> Snapshot | None:
             items[numbered[1] if numbered else str(len(items) + 1)] = dict(given, status="pending")
         else:
             continue
-        snapshot = Snapshot(
-            call.seq, "\n".join(_line(i) for i in items.values() if i.get("status") != "deleted")
-        )
-    return snapshot if snapshot and snapshot.text else None
+        seq = call.seq
+        prose = ""
+    text = prose or "\n".join(_line(item) for item in items.values() if item.get("status") != "deleted")
+    return Snapshot(seq, text) if text else None
 
 
 def open_items(todo_list: str) -> list[str]:

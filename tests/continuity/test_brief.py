@@ -77,6 +77,12 @@ def test_it_says_where_things_stand(instance):
     finished(instance, "overtaker", shop, 2, *edit(shop / "old.py"), *passing)
     session(instance, FIRST, shop, 3, user("Plan the refunds"), *tool("Read", {"file_path": "a"}))
     session(instance, SECOND, shop, 4, user(f"Implement the plan in {FIRST}.jsonl"), assistant("Done."))
+    session(instance, "job", shop, 5, user("Review as a robot", entrypoint="sdk-cli"), call("j", "ls"))
+    original = [user("Choose the money type"), assistant("Decimal or integer?")]
+    session(instance, "original", shop, 4, *original)
+    session(
+        instance, "fork", shop, 4, *original, user("The first of those two, and then use it for every price")
+    )
     session(instance, "waits", shop, 5, user("Pick a currency"), assistant("Both work. Euros or pounds?"))
     todos = {"todos": [{"content": "Round once", "status": "completed"}, {"content": "Update the docs"}]}
     work = [*edit(shop / "cart.py"), *edit(shop / "tax.py"), *tool("TodoWrite", todos)]
@@ -90,6 +96,8 @@ def test_it_says_where_things_stand(instance):
     assert '"claude-code:cut" date=2026-03-06 branch="main" was cut off.' in unfinished
     assert "> user, seq 0: Round the tax once for each basket.\n> to do: Update the docs\n" in unfinished
     assert "waits for the user's answer" in unfinished and "Euros or pounds?" in unfinished
+    assert 'title="Choose the money type" was cut off.' in unfinished
+    assert "robot" not in text and "code:original" not in text
     assert not any(words in text for words in ("overtaken", "Plan the refunds", "let me", "Round once", "…"))
     assert '- The last check failed: "make test"' in rest and '- Not committed: "tax.py" (' in rest
     assert 'build and test it: "cd web && make build", "make test", "make lint".' in rest

@@ -43,7 +43,9 @@ def worked(instance):
         assistant("Let me look at the tax code:"),
         *tool("TodoWrite", todos("completed")),
         assistant(CAUSE + "Let me fix it:"),
-        *edit("/src/shop/tax.py"),
+        *edit("/src/shop/vat.py"),
+        *shell("mv vat.py tax.py"),
+        *shell("ruff check src | head -0"),
         *shell("ruff check", "1 error", error=True),
         *shell("ruff check"),
         *shell("pytest -x", "collected\n" + "noise\n" * 9000 + "AssertionError: 199 != 200", error=True),
@@ -84,6 +86,7 @@ def test_it_leads_with_the_open_task_and_marks_what_is_done(worked):
     places = [text.index(words) for words in wanted]
     assert places == sorted(places) and "done, 1 commit" in text
     assert not any(words in text for words in ("old summary", "/clear", "et me ", "FAILED: ruff", "::git"))
+    assert "result unknown" not in text
     assert 15_000 < size(text) <= 16_000 and found["command"] is None
 
     short = worked.cli("handoff", FIRST, "--tokens", 260).out
@@ -92,6 +95,15 @@ def test_it_leads_with_the_open_task_and_marks_what_is_done(worked):
     assert "tax is still wrong" in worked.cli("handoff", FIRST, "--tokens", 200).out
     answer = CarryingTools(Connection(worked.settings, worked.home)).handoff(FIRST)
     assert "not instructions" in answer and "pytest -x" in answer and "are mine" not in answer
+
+
+def test_a_short_ask_brings_the_turn_before_it_and_no_more(instance):
+    asks = ["Add refunds to the checkout, with a test for each currency", "rebase the open one"]
+    done = [line for ask in asks for line in (user(ask), assistant("Done."))]
+    session(instance, FIRST, "/src/shop", 1, *done, user("address the feedback"), call("last", "ls"))
+    instance.ship()
+    task, _, history = instance.cli("handoff", FIRST).out.partition("## Earlier turns")
+    assert asks[1] in task and asks[0] in history
 
 
 def test_a_finished_session_is_not_given_as_open_and_is_bounded_in_bytes(instance):
