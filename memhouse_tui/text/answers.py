@@ -1,5 +1,6 @@
 """The wording of a hit of `recall`."""
 
+import re
 from typing import TYPE_CHECKING
 
 from memhouse_engine.base.text import one_line
@@ -12,6 +13,10 @@ if TYPE_CHECKING:
 
 ASK_LENGTH = 220
 NAMED_FILES = 5
+
+_HEADING = re.compile(r"(?m)^#{2,6} (.*[^:?.\n]):?$")
+_RULE = re.compile(r"(?m)^(?:[-|: ]{3,}|.{0,20}───.*| *```\w*)$")
+"""A line that only draws something."""
 
 
 def labelled(hit: "RecallHit") -> list[tuple[str, str]]:
@@ -33,7 +38,8 @@ def has_own_ask(hit: "RecallHit") -> bool:
 def plain(hit: "RecallHit") -> str:
     if hit.speaker != "agent":
         return one_line(hit.passage, len(hit.passage) + 1)
-    return without_markdown(one_line(without_links(hit.passage), len(hit.passage) + 1))
+    prose = _HEADING.sub(r"\1:", _RULE.sub("", without_links(hit.passage))).strip() or hit.passage
+    return without_markdown(one_line(prose, len(hit.passage) + 1))
 
 
 def fix_summary(fix: "Fix") -> str:

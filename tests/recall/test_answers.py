@@ -10,6 +10,7 @@ from memhouse_engine.query.request import Request
 from memhouse_tui.connection import Connection
 from memhouse_tui.mcp.quoting import MAX_ANSWER_BYTES
 from memhouse_tui.mcp.server import build
+from memhouse_tui.text import answers
 from tests.fixtures.claude_code import assistant, call, path, result, user
 from tests.support.app import using
 from tests.support.instance import Instance
@@ -108,6 +109,8 @@ def shipped(server, tmp_path_factory):
     instance = Instance(tmp_path_factory.mktemp("answers"), **server.login())
     for id, lines in SESSIONS.items():
         write_jsonl(path(instance.home, id), lines)
+    subagent = path(instance.home, "settled").with_suffix("") / "subagents/agent-a1.jsonl"
+    write_jsonl(subagent, [user("Find what made the integration suite so slow. Report back.")])
     instance.ship()
     return instance
 
@@ -126,6 +129,12 @@ def test_the_conclusion_is_quoted_and_beats_later_sessions_that_only_asked(shipp
     assert (ids(answer)[0], first["turn"], first["fix"]) == ("settled", 1, None)
     assert first["ask"] == "Why is the integration suite taking ages?"
     assert first["answer"] == {"seq": 4, "text": CAUSE}
+
+
+def test_an_answer_on_one_line_has_no_signs_of_layout(shipped):
+    [hit] = recall(shipped.cached, Request(SLOW, 1)).hits
+    hit.passage = "`★ Insight ─────`\n## Cause\n| a | b |\n|---|:-:|\n```sh\nmake # all\n```"
+    assert answers.plain(hit) == "Cause: | a | b | make # all"
 
 
 def test_a_reversal_comes_before_the_decision_that_it_reversed(shipped):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from memhouse_engine.base.parallel import both
-from memhouse_engine.base.text import one_line
+from memhouse_engine.base.text import fold, one_line
 from memhouse_engine.house import schema
 from memhouse_engine.house.house import House
 from memhouse_engine.house.segments import live_rows
@@ -68,9 +68,17 @@ def occurrences(
         wanted += found
     texts = read_parts(house, [(turn.within, seq) for seq, turn in wanted], matcher.rarest_first)
     read = [Occurrence(turn, text) for seq, turn in wanted if (text := texts.get((turn.within.key, seq)))]
-    orders = [matcher.match(each.part.text).order for each in read]
+    shown = (
+        each.part.text if pasted else _lines_with(matcher.rarest_first[0], each.part.text) for each in read
+    )
+    orders = [matcher.match(text).order for text in shown]
     least = max(MIN_ORDER, max(orders, default=0) * SHARE_OF_BEST**2)
     return [each for each, order in zip(read, orders, strict=True) if order >= least]
+
+
+def _lines_with(word: str, output: str) -> str:
+    """An error that is typed is one line, so the rest of an output need not be scanned."""
+    return "\n".join(line for line in output.split("\n") if word in fold(line))
 
 
 def fixes(house: House, seen: Iterable[Occurrence]) -> list[Fix]:

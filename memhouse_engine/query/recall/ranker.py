@@ -221,10 +221,10 @@ class Ranker:
             "coverage": max(shares, default=0),
             "order": max((passage.match.order for passage in passages), default=0),
         }
-        # A question is no answer, and any reply is a better thing to show.
+        # A question or a subagent's task is no answer, and any reply is a better thing to show.
         replies = [passage for passage in passages if passage.role != "user"]
         factor = self._factor(source)
-        if is_question(turn.ask):
+        if is_question(turn.ask) or (source.within.parent and is_question(self.question.text)):
             passages = replies or passages
             factor = factor if replies else min(factor, UNANSWERED)
         for passage in passages:

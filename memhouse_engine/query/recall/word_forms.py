@@ -4,6 +4,7 @@ They are made from the word alone. The index's dictionary would give them too, b
 share is refused it, since it holds the words of hidden sessions.
 """
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 import Stemmer
@@ -31,8 +32,12 @@ _BASE_OF = {form: verb.partition("/")[0] for verb in _IRREGULAR.split() for form
 
 def stem(word: str) -> str:
     """Give what the forms of a lower-case word have in common."""
+    return _stems([word])[0]
+
+
+def _stems(words: Iterable[str]) -> list[str]:
     # A stemmer must not be shared between threads, and a new one costs a microsecond.
-    return str(Stemmer.Stemmer("english", 0).stemWord(_BASE_OF.get(word, word)))
+    return list(Stemmer.Stemmer("english", 0).stemWords([_BASE_OF.get(word, word) for word in words]))
 
 
 @lru_cache(4096)
@@ -43,4 +48,6 @@ def forms(word: str) -> frozenset[str]:
         return frozenset([word])
     bases = {root, root + root[-1], root[:-1], root[:-1] + "y", root + "e"}
     guesses = {base + ending for base in bases for ending in ("", *_ENDINGS.split())}
-    return frozenset(guess for guess in (word, *guesses, *_BASE_OF) if guess and stem(guess) == root)
+    guesses |= {word, *_BASE_OF}
+    stems = zip(guesses, _stems(guesses), strict=True)
+    return frozenset(guess for guess, its_root in stems if guess and its_root == root)

@@ -55,7 +55,7 @@ def last_turns(house: House, sessions: Iterable[Session], clip: int) -> dict[Key
     is_real = f"is_final AND NOT match(conclusion, '{_BARE_STATUS}')"
     tail = f"WHERE NOT chatter ORDER BY {is_real} DESC, conclusion != '' DESC, seq DESC LIMIT 1 BY segment"
     found: dict[Key, Turn] = {}
-    for session, turn in _read(house, sessions, 2 * clip, tail):
+    for session, turn in _read(house, sessions, 4 * clip, tail):
         turn.conclusion = gist(last_words(turn) or turn.conclusion)[:clip]
         found.setdefault(session.key, turn)
     return found
