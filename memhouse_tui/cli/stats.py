@@ -33,7 +33,7 @@ COSTLY_SHOWN = 5
 @click.option(
     "--costly",
     is_flag=True,
-    help="List the dearest turns, expired caches, files read again and commands that kept failing.",
+    help="List the costliest turns, expired caches, files read again and commands that kept failing.",
 )
 @period_options
 @scope_option(None, "mine, or all with --by user")
@@ -62,9 +62,9 @@ def stats(
     facts = found.facts(*by)
     lines = list(_tool_lines(found, by) if "tool" in by else _lines(found, by))
     if costly:
-        dearest = expenses(opened.house, found)
-        facts["costly"] = [expense.facts(found.catalog) for expense in dearest]
-        lines += _expense_lines(found, dearest)
+        costliest = expenses(opened.house, found)
+        facts["costly"] = [expense.facts(found.catalog) for expense in costliest]
+        lines += _expense_lines(found, costliest)
     answer(facts, lines)
     for hint in (*opened.notices(), *found.hints):
         note(hint)
