@@ -2,27 +2,25 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from memhouse_engine.base.grouping import groups
-from memhouse_engine.base.parallel import both, in_parallel
+from memhouse_engine.base.parallel import in_parallel
 from memhouse_engine.house import schema
 from memhouse_engine.house.activity import Turn
 from memhouse_engine.house.house import House
-from memhouse_engine.query.recall.question import Question
-from memhouse_engine.query.recall.shortlist import Matches, PartKind, matching_parts
+from memhouse_engine.query.recall.shortlist import Matches, PartKind
 from memhouse_engine.query.recall.tokenizer import FRAGMENT
-from memhouse_engine.query.search.ranking import Ranking
 from memhouse_engine.query.sessions.asks import LOOK_BACK, Ask, ask_of
 from memhouse_engine.query.sessions.loader import cut
 from memhouse_engine.query.sessions.part_keys import TEXT_SETTINGS, PartKey, at_places
 from memhouse_engine.query.sessions.session import Family, Key, Session
-from memhouse_engine.query.sessions.turns import turns_of
 
 STRETCH = 3000
 """Of a longer part, only this many characters are read, where the most of the question's words are."""
@@ -84,20 +82,12 @@ class PartText(msgspec.Struct, gc=False):
 
 
 def matching_turns(
-    ranking: Ranking, families: Sequence[Family], question: Question, shares: Sequence[float]
+    families: Sequence[Family],
+    turns: Mapping[Key, list[Turn]],
+    matches: Mapping[str, list[Matches]],
+    shares: Sequence[float],
 ) -> list[TurnMatch]:
-    """List the turns that have any of the words, in each session's order."""
-    members: dict[str, list[Session]] = defaultdict(list)
-    for family in families:
-        members[family.head.owner] += family.members
-    turns, matches = both(
-        lambda: turns_of(
-            ranking.house, [session for some in members.values() for session in some], chatter=True
-        ),
-        lambda: in_parallel(
-            lambda owner: matching_parts(ranking, owner, members[owner], question, shares), members
-        ),
-    )
+    """List the turns that have any of the words, in each session's order. `matches` are by owner."""
     by_segment: dict[tuple[str, int], list[Matches]] = defaultdict(list)
     for owner, theirs in matches.items():
         for alike in theirs:
@@ -105,7 +95,11 @@ def matching_turns(
     found = []
     for family in families:
         for session in family.members:
-            own = [alike for segment in session.live for alike in by_segment[session.owner, segment]]
+            own = [
+                replace(alike, seqs=[seq for seq in alike.seqs if seq < end])
+                for segment, end in session.live.items()
+                for alike in by_segment[session.owner, segment]
+            ]
             found += _with_parts(_linked(family, session, turns[session.key]), own, shares) if own else []
     return found
 

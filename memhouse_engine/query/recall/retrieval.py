@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from memhouse_engine.base.parallel import both
 from memhouse_engine.base.text import one_line
 from memhouse_engine.base.timespan import Period
+from memhouse_engine.house.activity import Turn
 from memhouse_engine.query.recall import fixes, reranker
 from memhouse_engine.query.recall.evidence import TurnMatch, matching_turns
 from memhouse_engine.query.recall.ordering import SAME_MATTER, best_of_each_session, with_runner_up
@@ -19,15 +20,17 @@ from memhouse_engine.query.recall.shortlist import (
     Shortlist,
     Shortlisted,
     idf,
+    matching_parts,
     shortlist,
     word_shares,
 )
 from memhouse_engine.query.request import Request, Scope
 from memhouse_engine.query.search.results import add_states
 from memhouse_engine.query.search.searcher import as_typed, eligible
-from memhouse_engine.query.sessions.catalog import CachedHouse
+from memhouse_engine.query.sessions.catalog import CachedHouse, Catalog
 from memhouse_engine.query.sessions.filter_values import no_match_hints
 from memhouse_engine.query.sessions.session import Family, Key, Session
+from memhouse_engine.query.sessions.turns import turns_of
 
 SHORTLIST = 20
 """The turns of this many sessions are ranked, or of as many as are asked for."""
@@ -109,12 +112,23 @@ class _Retrieval:
         self.matcher = Matcher(
             self.question.text, self.question.words, word_shares(self.question.words, self.found)
         )
-        heads = (each.key for each in self.found.families)
-        self.catalog = self.cached.catalog_of(heads, self.among.ranking.marks, short_refs=True)
-        known = self.catalog.families
-        self.families = [known[family.key] for family in self.found.families if family.key in known]
+        shares = self.matcher.shares
+        sessions, matches = both(
+            self._sessions,
+            lambda: matching_parts(self.among.ranking, self.found.families, self.question, shares),
+        )
+        self.catalog, self.families, turns = sessions
+        self.turns = matching_turns(self.families, turns, matches, shares)
         pairs = zip(self.question.words, self.found.frequencies, strict=True)
         self.missing = [word for word, frequency in pairs if not frequency]
+
+    def _sessions(self) -> tuple[Catalog, list[Family], dict[Key, list[Turn]]]:
+        """Load the shortlisted families, the best first, and their sessions' turns."""
+        heads = [each.key for each in self.found.families]
+        catalog = self.cached.catalog_of(heads, self.among.ranking.marks, short_refs=True)
+        families = [catalog.families[key] for key in heads if key in catalog.families]
+        members = [session for family in families for session in family.members]
+        return catalog, families, turns_of(self.cached.house, members, chatter=True)
 
     def _shortlist(self) -> Shortlist:
         """Ask the index, and ask it again if a word that it lacks has another spelling."""
@@ -138,7 +152,7 @@ class _Retrieval:
         question = self.question
         recalled = Recalled(question.strict, self.catalog, corrections=self.corrections)
         recalled.missing = [word.text for word in self.missing if word.weight >= 1]
-        turns = matching_turns(self.among.ranking, self.families, question, self.matcher.shares)
+        turns = self.turns
         ranker = Ranker(question, self.matcher, {family.key: family.bm25 for family in self.found.families})
         passages = ranker.passages(house, turns, self.request.limit)
         if rerank:

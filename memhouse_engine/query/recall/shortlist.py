@@ -4,7 +4,7 @@ No text is read. Every count comes from the parts table itself, so a share's row
 """
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -15,7 +15,6 @@ from memhouse_engine.base.parallel import in_parallel
 from memhouse_engine.base.text import fold
 from memhouse_engine.house import schema
 from memhouse_engine.house.rows import to_millis
-from memhouse_engine.house.segments import live_rows
 from memhouse_engine.query.conditions import Conditions, all_of, any_of, in_places
 from memhouse_engine.query.language.parser import PLACES
 from memhouse_engine.query.recall.question import Question
@@ -23,7 +22,7 @@ from memhouse_engine.query.recall.tokenizer import FRAGMENT, Word
 from memhouse_engine.query.search.ranking import JOIN_SETTINGS, Ranking, Statement
 from memhouse_engine.query.search.searcher import Eligible
 from memhouse_engine.query.sessions.part_keys import SEGMENTS_PER_QUERY, SETTINGS
-from memhouse_engine.query.sessions.session import Key, Session
+from memhouse_engine.query.sessions.session import Key
 
 BM25_K1 = 3
 BM25_B = 0.75
@@ -74,6 +73,7 @@ class Shortlisted(msgspec.Struct, gc=False):
 
     owner: str
     ref: str
+    segments: list[int]
     bm25: float
     """From 0 to 1."""
     promise: float
@@ -131,19 +131,24 @@ def shortlist(eligible: Eligible, question: Question, length: int, exclude: Coll
 
 
 def matching_parts(
-    ranking: Ranking, owner: str, sessions: Iterable[Session], question: Question, shares: Sequence[float]
-) -> list[Matches]:
-    """List the live parts of an owner's sessions that have any of the words."""
+    ranking: Ranking, families: Sequence[Shortlisted], question: Question, shares: Sequence[float]
+) -> dict[str, list[Matches]]:
+    """List by owner the parts of some families that have any of the words. Some may not be live."""
     house = ranking.house
     share = f"arraySum((share, i) -> share * bitTest(partial, i), {list(shares)}, range({len(shares)}))"
     having = f" HAVING part_kind < {PartKind.CALL} OR {share} >= {MIN_TOOL_COVERAGE}"
-    found = []
-    for ends in groups([live for session in sessions for live in session.live.items()], SEGMENTS_PER_QUERY):
-        sql = Conditions(lookup=ranking.lookup(owner))
+
+    def ask(owner: str) -> list[Matches]:
         table = house.table(schema.PARTS, owner)
-        statement = _grouped_parts(table, question, sql, "groupUniqArray(seq) AS seqs", live_rows(dict(ends)))
-        found += house.client.rows(Matches, statement + having, sql.params, SETTINGS)
-    return found
+        segments = {segment for family in families if family.owner == owner for segment in family.segments}
+        found = []
+        for some in groups(segments, SEGMENTS_PER_QUERY):
+            sql = Conditions(lookup=ranking.lookup(owner))
+            parts = _grouped_parts(table, question, sql, "groupUniqArray(seq) AS seqs", f"segment IN {some}")
+            found += house.client.rows(Matches, parts + having, sql.params, SETTINGS)
+        return found
+
+    return in_parallel(ask, {family.owner for family in families})
 
 
 def _grouped_parts(table: str, question: Question, sql: Conditions, aggregate: str, where: str = "1") -> str:
@@ -201,15 +206,17 @@ def _ranked_families(statement: Statement, question: Question) -> str:
     )
     families = (
         "SELECT head, anyIf(session_ref, is_head) AS ref, max(ended_at) AS ended, sum(span_parts) AS size,"
-        " max(timely) AS is_timely, maxForEachIf(in_label, is_head) AS labels,"
+        " groupArray(span) AS segments, max(timely) AS is_timely,"
+        " maxForEachIf(in_label, is_head) AS labels,"
         f" {plus_labels.format('held')} AS holders, {plus_labels.format('weighted')} AS counts,"
         f" groupArrayArray(word_sets) AS sets FROM ({sessions}) AS s LEFT ARRAY JOIN spans AS span"
         f" LEFT JOIN ({segments}) AS p ON span = segment"
         f" GROUP BY head HAVING {all_of([*statement.filters(), 'max(is_head AND in_scope)'])}"
     )
     with_totals = (
-        "SELECT head, ref, ended, size, is_timely, counts, sets, count() OVER () AS all_sessions,"
-        " sum(size) OVER () AS all_parts, sumForEach(holders) OVER () AS frequencies,"
+        "SELECT head, ref, segments, ended, size, is_timely, counts, sets,"
+        " count() OVER () AS all_sessions, sum(size) OVER () AS all_parts,"
+        " sumForEach(holders) OVER () AS frequencies,"
         f" sumForEach(arrayMap(x -> least(x, 1), counts)) OVER () AS session_frequencies FROM ({families})"
     )
     typed = [word.weight for word in words]
@@ -221,7 +228,7 @@ def _ranked_families(statement: Statement, question: Question) -> str:
     return (
         f"WITH {by_session} AS session_idf, {by_part} AS part_idf,"
         f" arrayMax(bits -> arraySum((w, i) -> w * bitTest(bits, i), part_idf, {numbers}), sets) AS best_part"
-        f" SELECT '{schema.checked(statement.owner)}' AS owner, ref, frequencies, all_parts,"
+        f" SELECT '{schema.checked(statement.owner)}' AS owner, ref, segments, frequencies, all_parts,"
         f" arraySum((w, x) -> w * x / (x + {saturation}), session_idf, counts)"
         " / arraySum(session_idf) AS bm25,"
         f" (bm25 + {BEST_PART} * best_part / arraySum(part_idf)) * (1 + is_timely) AS promise"
