@@ -94,10 +94,9 @@ class EpochWriter:
     def finish(self, transcript: Transcript) -> None:
         self.take(transcript)
         facts = transcript.facts
-        is_shorter = facts.parts < self._parts.count
-        if is_shorter:
+        if facts.parts < self._parts.count:
             self._cut(facts.parts, self._parts)
-        self._activity.finish(is_shorter=is_shorter)
+        self._activity.finish()
         if facts.responses < self._usage.count:
             self._cut(facts.responses, self._usage)
         if facts.folder:  # A subagent's may not be its family's.
@@ -185,6 +184,8 @@ class EpochWriter:
         row.part_ends.append(0)
         row.usage_ends.append(0)
         self._enter_last_segment()
+        if self._parts in lanes:
+            self._activity.note_cut()
 
     def _enter_last_segment(self) -> None:
         self._prefix = row_binary.segment_prefix(self.row)

@@ -53,7 +53,7 @@ def unite(rows: Sequence[SessionRow], others: Iterable[SessionRow | _Inherited] 
 
 
 def hold_back(sink: Sink, rows: Iterable[SessionRow], held: Sequence[SessionRow]) -> None:
-    """Keep a source's rows out of scoped shares until `link`, if another source may add to their lists.
+    """Keep a source's rows out of every scope until `link`, if another source may add to their lists.
 
     Its first response may show it to be a fork, and a subagent that is not in it may have a file of its own.
     """
@@ -61,7 +61,7 @@ def hold_back(sink: Sink, rows: Iterable[SessionRow], held: Sequence[SessionRow]
     has_subagents = any(row.ref != row.source for row in held)
     for row in rows:
         delegates = not has_subagents and any(map(_DELEGATION.search, row.tools))
-        if (answered.get(row.ref) != bool(row.responses) or delegates) and sink.has_scoped_share:
+        if (answered.get(row.ref) != bool(row.responses) or delegates) and sink.may_have_scopes:
             row.unlinked = True
 
 

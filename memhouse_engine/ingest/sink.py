@@ -10,6 +10,7 @@ from typing import Self
 import msgspec
 
 from memhouse_engine.base.faults import explained
+from memhouse_engine.base.home import PEERS_FOLDER
 from memhouse_engine.errors import Damaged, MemhouseError
 from memhouse_engine.house import schema
 from memhouse_engine.house.house import House
@@ -60,8 +61,11 @@ class Sink:
             self._sender.join()
 
     @cached_property
-    def has_scoped_share(self) -> bool:
+    def may_have_scopes(self) -> bool:
+        """Whether a share's scope, or a peer's, may be tested on the member's session rows."""
         house = self.house
+        if (house.settings.home / PEERS_FOLDER).exists():
+            return True
         with suppress(Damaged):
             shares = Ledger(house.client, house.database, house.member).shares().values()
             return any(share.scope != Scope() for share in shares)

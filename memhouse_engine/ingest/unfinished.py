@@ -5,7 +5,7 @@ amended derived rows before that end, such as the turn that was open.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -59,6 +59,14 @@ class UnfinishedRows:
                 sql = self._amendments(table, ", ".join(_KEY), some)
                 deletion.delete(self._house, table, _KEY, self._house.client.rows(tuple[int, ...], sql))
 
+    def delete_surplus(self, table: Table, numbers: Mapping[tuple[int, int], Container[int]]) -> None:
+        """Delete the derived rows of these parts, by segment and `seq`, that have none of their `numbers`."""
+        parts = ", ".join(map(str, numbers))
+        sql = f"SELECT {', '.join(_KEY)} FROM {self._house.table(table)} WHERE (segment, seq) IN ({parts})"
+        with suppress(Damaged):
+            held = self._house.client.rows(tuple[int, int, int, int], sql)
+            deletion.delete(self._house, table, _KEY, (key for key in held if key[2] not in numbers[key[:2]]))
+
     def _amendments(self, table: Table, columns: str, rows: Sequence[SessionRow]) -> str:
         ends = {segment: end for row in rows for segment, end in live_ends(row, table).items()}
         versions = ", ".join(str(version(row)) for row in rows)
@@ -97,3 +105,6 @@ class NoUnfinishedRows(UnfinishedRows):
 
     def digests(self, segment: int) -> dict[int, int]:
         return {}
+
+    def delete_surplus(self, table: Table, numbers: Mapping[tuple[int, int], Container[int]]) -> None:
+        pass

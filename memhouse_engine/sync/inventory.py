@@ -33,6 +33,7 @@ class _Sessions(NamedTuple):
     gone: int
     written: int
     in_scope: int
+    unlinked: int
 
 
 def erasure_item(row: MetaRow) -> Item:
@@ -156,11 +157,11 @@ class Inventory:
             self.projects[each.family] = each.project
         for source, host, batch, written in archived:
             key = Key("copy", source, host, batch)
-            rows = sessions.get(key) or _Sessions(source, "", "", 0, 0, 0, 0)
+            rows = sessions.get(key) or _Sessions(source, "", "", 0, 0, 0, 0, 0)
             is_unfinished = batch in self.batches and self.batches[batch].state != "applied"
             if is_unfinished or self.is_forgotten(source, rows.family):
                 continue
-            is_derived = written <= max(rows.written, last_pass)
+            is_derived = written <= max(rows.written, last_pass) and not rows.unlinked
             if self.policy.is_everything or (rows.in_scope and is_derived):
                 self._copies_in_scope.add(key)
             elif key in sessions and not rows.in_scope:
@@ -172,8 +173,8 @@ class Inventory:
             "SELECT source, host, batch, argMax(family, ref = source), argMax(project, ref = source),"
             " argMax(birth, ref = source),"
             " intDiv(toUnixTimestamp64Milli(max(ended)), 1000), toUInt8(min(gone)), max(written),"
-            f" toUInt8(min({self.policy.condition()})) FROM {self.house.table(schema.SESSIONS)} FINAL"
-            " GROUP BY source, host, batch"
+            f" toUInt8(min({self.policy.condition()})), toUInt8(max(unlinked))"
+            f" FROM {self.house.table(schema.SESSIONS)} FINAL GROUP BY source, host, batch"
         )
-        rows = self.house.client.rows(tuple[str, str, str, str, str, str, int, int, int, int], sql)
+        rows = self.house.client.rows(tuple[str, str, str, str, str, str, int, int, int, int, int], sql)
         return {Key("copy", *row[:3]): _Sessions(*row[3:]) for row in rows}

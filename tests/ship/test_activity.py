@@ -93,6 +93,15 @@ def other_ending():
     return script.ask("Is it?").say("Yes.").say("Quite sure.").records
 
 
+def committing(output):
+    script = Script("11111111", "/work/shop").ask("Commit both")
+    return script.run("git commit -am One", output).records
+
+
+ONE_COMMIT = committing("[main 3f2a91c] One")
+TWO_COMMITS = ONE_COMMIT[:-1] + committing("2 passed\n[main 3f2a91c] One\n[main 4b3c02d] Two")[-1:]
+
+
 @pytest.mark.parametrize(
     ("shipped", "killed", "then"),
     [
@@ -102,8 +111,19 @@ def other_ending():
         (EVERY[:15], EVERY, EVERY[:15]),
         (EVERY, EVERY[:6], EVERY),
         (EVERY, EVERY[:6] + other_ending(), EVERY[:6] + other_ending()[:1] + EVERY[6:]),
+        (ONE_COMMIT[:1], TWO_COMMITS, ONE_COMMIT),
+        (TWO_COMMITS, TWO_COMMITS, ONE_COMMIT[:-1]),
     ],
-    ids=["first pass", "other ending", "cut back", "open commit", "killed cut", "killed rewrite"],
+    ids=[
+        "first pass",
+        "other ending",
+        "cut back",
+        "open commit",
+        "killed cut",
+        "killed rewrite",
+        "other result",
+        "no result",
+    ],
 )
 def test_a_killed_pass_leaves_no_row_once_its_source_is_rewritten(
     instance, monkeypatch, shipped, killed, then

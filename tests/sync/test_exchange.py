@@ -8,7 +8,9 @@ import pytest
 from memhouse_engine.editors import REGISTRY
 from memhouse_engine.house import damage, deletion, retention, schema
 from memhouse_engine.house.marks import MarkRow
+from memhouse_engine.house.rows import session_rows
 from memhouse_engine.house.scope import Scope, Selection
+from memhouse_engine.ingest import lineage
 from memhouse_engine.ingest.session_masker import SessionMasker
 from memhouse_engine.sync.machines import scoped
 from memhouse_engine.sync.merge import bookmarks
@@ -192,6 +194,29 @@ def test_narrowing_withdraws_only_what_was_sent_and_is_safe_at_home(laptop, box)
     assert names(laptop) == {"private", "both", "theirs"} and view(laptop)["marks"][0].value == "Marked there"
     exchange(laptop, box)
     assert view(box) == view(laptop)
+
+
+def test_a_scope_waits_until_forks_are_linked_and_a_cut_sync_links_at_the_next(laptop, box, monkeypatch):
+    say(laptop, "private", "Dear diary")
+    claude_code.append(file(laptop, "private"), [claude_code.assistant("Go on")])
+    laptop.ship()
+    policy = scoped(laptop.house, Scope(without=Selection(session=(ref("private"),))))
+    exchange(laptop, box, policy)
+    write(file(laptop, "fork"), file(laptop, "private").read_text())
+    say(laptop, "work", "Checkout")
+    with monkeypatch.context() as patch:
+        patch.setattr(lineage, "link", lambda *_: None)  # As if the pass were killed there.
+        laptop.ship()
+    exchange(laptop, box, policy)
+    assert not names(box)
+
+    laptop.ship()
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(lineage, "link", lambda *_: 1 / 0)
+        exchange(laptop, box, policy)
+    assert session_rows(box.house, "unlinked", {})
+    exchange(laptop, box, policy)
+    assert names(box) == {"work"} and not session_rows(box.house, "unlinked", {})
 
 
 def test_a_sync_that_is_cut_before_its_manifests_leaves_no_damage(laptop, box, monkeypatch):

@@ -59,9 +59,8 @@ class ActivityTracker(ABC):
         elif part.kind == "text" and part.role == "system":
             self._take_notice(part, ts)
 
-    def finish(self, *, is_shorter: bool = False) -> None:
-        """Write what is still open. `is_shorter` says that the session has lost parts at its end."""
-        self._is_changed |= is_shorter
+    def finish(self) -> None:
+        """Write what is still open."""
         if not self._is_changed:
             return
         if self._turn:

@@ -30,6 +30,26 @@ class ActivityWriter(ActivityTracker):
         self._row = row
         self._base = version(row)
         self._written = 0
+        self._reopened: list[Call] = []
+        """The calls that were open at a cut. Their stored rows may come from results that were cut off."""
+
+    def note_cut(self) -> None:
+        """Note that the house's parts after those taken no longer count."""
+        self._is_changed = True
+        if self._first_seq is None:
+            return
+        self._reopened += [*self._unanswered.values(), *self._running.values()]
+        for call in self._running.values():
+            for command in call.commands.values():
+                self._write(schema.COMMANDS, command)
+
+    def finish(self) -> None:
+        super().finish()
+        if reopened := {(self._segment_of(call.seq), call.seq): call for call in self._reopened}:
+            changes = {key: range(len(call.effects.changes)) for key, call in reopened.items()}
+            commands = {key: call.commands.keys() for key, call in reopened.items()}
+            self._sink.unfinished.delete_surplus(schema.CHANGES, changes)
+            self._sink.unfinished.delete_surplus(schema.COMMANDS, commands)
 
     def _write(self, table: Table, derived: Turn | Change | Command) -> None:
         row = self._row
