@@ -2,8 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from difflib import get_close_matches
-from pathlib import PurePath
 
 import msgspec
 
@@ -16,11 +14,10 @@ from memhouse_engine.house.ledger import REQUEST_BYTES, server_time
 from memhouse_engine.house.plan import Share
 from memhouse_engine.house.policies import visible_sessions
 from memhouse_engine.house.scope import Pins, Scope
+from memhouse_engine.query.sessions.filter_values import closest
 from memhouse_engine.teams import pinning, preview
 from memhouse_engine.teams.backend import backend_of, ledger_of
 from memhouse_engine.teams.proposal import Proposal
-
-MISSPELLING_SIMILARITY = 0.75
 
 
 class GivenShare(msgspec.Struct):
@@ -183,18 +180,11 @@ def check_spelling(house: House, proposal: Proposal) -> None:
     for key, value in proposal.share.scope.exclusions():
         if key == "session" or f"{key}={value}" not in proposal.unmatched:
             continue
-        typed = PurePath(value)
-        if key != "folder":
-            known = preview.values_of(house, key)
-        elif not os.path.isdir(value):  # noqa: PTH112
-            folders = map(PurePath, preview.values_of(house, key))
-            known = [at.name for each in folders for at in (each, *each.parents) if at.parent == typed.parent]
-        else:
+        if key == "folder" and os.path.isdir(value):  # noqa: PTH112
             continue
-        spellings = {name.casefold(): name for name in known}
-        if close := get_close_matches(typed.name.casefold(), spellings, n=1, cutoff=MISSPELLING_SIMILARITY):
+        if meant := closest(value, preview.values_of(house, key), is_folder=key == "folder"):
             cause = f"-{key}={one_line(value, 1000)} leaves out no session."
-            raise UsageError(cause, f"Did you mean {one_line(spellings[close[0]], 200)}?")
+            raise UsageError(cause, f"Did you mean {meant}?")
 
 
 def _overlapping(house: House, share: Share) -> list[Share]:

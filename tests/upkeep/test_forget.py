@@ -132,7 +132,9 @@ def test_one_that_was_killed_is_finished_by_the_same_short_ref(instance, monkeyp
 def test_a_filter_that_cannot_be_applied_erases_nothing(instance):
     build(instance.home)
     instance.ship()
-    for bad in ("project:", 'project:""', "project:shop,", "-dir:", "-", "since:soonish", "is:nothing"):
+    empty = ("project:", 'project:""', "project:shop,", "-dir:", "-")
+    misspelt = ("-project:shopp", "-projct:shop", "-project=shop", "-dir:/src/shpo", "-branch:main,mainn")
+    for bad in (*empty, *misspelt, "since:soonish", "is:nothing"):
         assert instance.cli("forget", "--query", f"{bad} until:2026-12-01", "--yes").code == 2, bad
     assert len(refs_anywhere(instance.house)) == 2
 

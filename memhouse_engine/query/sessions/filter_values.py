@@ -1,14 +1,18 @@
 """The values that a filter can be given, for completion and for saying why nothing matched."""
 
 import re
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
+from pathlib import PurePath
 
-from memhouse_engine.base.text import one_line
+from memhouse_engine.base.text import fold, one_line
 from memhouse_engine.base.timespan import WEEKDAYS
 from memhouse_engine.house.marks import all_marks
 from memhouse_engine.query.language.parser import FILTERS, MAX_TERMS, PLACES, STATES, Filter, Query, Term
 from memhouse_engine.query.sessions import loader
 from memhouse_engine.query.sessions.catalog import CachedHouse
+
+MISSPELLING_SIMILARITY = 0.75
 
 _FIXED = {
     "in": PLACES,
@@ -52,6 +56,30 @@ def no_match_hints(cached: CachedHouse, query: Query) -> list[str]:
     if hashes:
         hints.append(f"If a person made that commit, try `memhouse-tui blame {hashes[0]}` in its repository.")
     return hints + [hint for wanted in query.filters[:MAX_TERMS] if (hint := _unknown_value(cached, wanted))]
+
+
+def misspelt_exclusions(cached: CachedHouse, query: Query) -> Iterator[str]:
+    """Describe the exclusions that leave out no session, and nearly spell one that would."""
+    yield from filter(None, (_mistyped_filter(term) for term in query.terms if term.negated))
+    for wanted in (wanted for wanted in query.filters if wanted.negated):
+        for value in wanted.values:
+            if not _unknown_value(cached, Filter(wanted.key, (value,))):
+                continue
+            if meant := closest(value, filter_values(cached, wanted.key), is_folder=wanted.key == "dir"):
+                yield f"-{wanted.key}:{one_line(value)} leaves out no session. Did you mean {meant}?"
+
+
+def closest(typed: str, known: Iterable[str], *, is_folder: bool) -> str:
+    """Return the name that `typed` may misspell, if any. A folder is compared with those beside it."""
+    path = PurePath(fold(typed))
+    if is_folder:
+        folders = [at for each in map(PurePath, known) for at in (each, *each.parents)]
+        known = [
+            at.name for at in folders if not path.is_absolute() or fold(str(at.parent)) == str(path.parent)
+        ]
+    spellings = {fold(name): name for name in known}
+    close = get_close_matches(path.name, spellings, n=1, cutoff=MISSPELLING_SIMILARITY)
+    return one_line(spellings[close[0]], 200) if close else ""
 
 
 def _stored(cached: CachedHouse, column: str) -> list[str]:

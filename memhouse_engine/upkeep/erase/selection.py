@@ -5,6 +5,7 @@ from memhouse_engine.query.language.parser import parse, parse_strict
 from memhouse_engine.query.request import Request
 from memhouse_engine.query.search.searcher import matching_families
 from memhouse_engine.query.sessions.catalog import CachedHouse
+from memhouse_engine.query.sessions.filter_values import misspelt_exclusions
 
 
 def matching(cached: CachedHouse, text: str) -> list[str]:
@@ -14,5 +15,7 @@ def matching(cached: CachedHouse, text: str) -> list[str]:
         raise UsageError("The query is empty.", "Give words or filters, as for `memhouse-tui search`.")
     if "-" in query.words:
         raise UsageError("A lone - leaves nothing out.", "If a shell variable follows it, that may be unset.")
+    if cause := next(misspelt_exclusions(cached, query), ""):
+        raise UsageError(cause, "Correct it, or leave it out.")
     families = matching_families(cached, Request(text, scope="mine", earlier=True), query).families.values()
     return [family.head.ref for family in sorted(families, key=lambda family: family.ended, reverse=True)]
