@@ -65,6 +65,8 @@ class Expense:
     """Sent again, after the pause or by the reads."""
     pause: int = 0
     """Seconds."""
+    uncounted_cost: float = 0
+    """An estimate of what placeholders leave out of a turn's cost."""
 
     def facts(self, catalog: Catalog) -> dict[str, object]:
         """Give it under its public JSON keys."""
@@ -74,6 +76,7 @@ class Expense:
             "seq": self.seq,
             "at": self.at.isoformat(),
             "cost_usd": round(self.cost, 6),
+            "estimated_cost_usd": round(self.cost + self.uncounted_cost, 6),
             "subject": self.subject,
             "times": self.times,
             "tokens": self.tokens,
@@ -108,7 +111,9 @@ def expenses(house: House, found: Stats) -> list[Expense]:
             if cost := costs.get(turn.seq):
                 ask = ask_of(turns[head.key], index).line
                 spent = cost.spent
-                every.append(Expense("turn", head, turn.seq, turn.ts, spent.cost or 0, ask, spent.responses))
+                expense = Expense("turn", head, turn.seq, turn.ts, spent.cost or 0, ask, spent.responses)
+                expense.uncounted_cost = spent.uncounted_cost
+                every.append(expense)
     for member in members:
         responses = [response for response in made[member.key] if response.knows_context and response.rates]
         # With no more responses than turns, each may be a turn's total.

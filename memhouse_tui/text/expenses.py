@@ -23,7 +23,9 @@ def described(expense: "Expense") -> str:
     subject = one_line(expense.subject)
     match expense.kind:
         case "turn":
-            return f"Turn of {plural(expense.times, 'response')}: {subject or '(no prompt)'}"
+            likely = amounts.dollars(expense.cost + expense.uncounted_cost)
+            estimate = f" (at least; about {likely})" if expense.uncounted_cost else ""
+            return f"Turn of {plural(expense.times, 'response')}{estimate}: {subject or '(no prompt)'}"
         case "expired_cache":
             tokens = amounts.short(expense.tokens)
             return f"Cache expired over {duration(expense.pause)}: {tokens} tokens sent again"
@@ -33,7 +35,7 @@ def described(expense: "Expense") -> str:
 
 
 def turn_cost(cost: "TurnCost") -> str:
-    facts = [] if cost.spent.cost is None else [amounts.recorded_cost(cost.spent)]
+    facts = [] if cost.spent.cost is None else [amounts.cost(cost.spent)]
     if cost.context:
         compacted = f", compacted from {amounts.short(cost.shrunk_from)}" if cost.shrunk_from else ""
         facts.append(f"context {amounts.short(cost.context)}{compacted}")

@@ -92,3 +92,12 @@ async def test_the_pane_opens_an_expense_in_the_reader_which_prices_each_turn(sp
         assert "› Cache expired over 35 min: 106k tokens sent again" in user.text
         await user.press("enter")
         assert f"❯ ┃ you  01 Mar 10:40 · {cost}" in user.text and "── compacted ──" in user.text
+
+
+def test_a_turn_with_placeholder_counts_has_an_estimate_wherever_it_is_shown(instance):
+    long = response(read=100_000, output=1, minute=1)
+    long["message"]["content"] = [{"type": "text", "text": "word " * 60_000}]
+    session(instance, long)
+    instance.ship()
+    assert "seq 0  at least $0.03 (about $1.53)" in instance.cli("show", claude.FIRST).out
+    assert "$0.03  Turn of 1 response (at least; about $1.53)" in instance.cli("stats", "--costly").out
