@@ -12,9 +12,11 @@ from memhouse_engine.plugins.hooks import SECONDS
 from memhouse_engine.plugins.settings_files import JSON, JSON_WITH_COMMENTS, TOML
 from memhouse_engine.plugins.templates import RULES_SKILL, SKILLS, Templates
 
-# Codex hides all but a few variables from a server. These reach the keyring, or name the house.
+# Codex hides all but a few variables from a server. These reach the keyring, name the house, or
+# limit what the daemon that the server starts may ship.
 _CODEX_VARIABLES = ["DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"]
 _CODEX_VARIABLES += [f"MEMHOUSE_{name}" for name in ("URL", "USER", "PASSWORD", "DB")]
+_CODEX_VARIABLES += [f"MEMHOUSE_{name}" for name in ("AUTOSHIP", "EXCLUDE", "EDITORS")]
 _TIMEOUT = SECONDS + 1
 """Seconds after which the agent ends a hook that has not ended itself."""
 

@@ -18,6 +18,7 @@ from memhouse_engine.plugins.agents import AGENTS, ConfigFolder, PluginEdits
 from memhouse_engine.plugins.config_edits import ConfigEdit
 from memhouse_engine.plugins.templates import Templates
 from memhouse_engine.settings import Settings
+from memhouse_engine.ship import selection
 from memhouse_engine.ship.roots import chosen_editors, machine_of, roots_of
 
 State = Literal["installed", "outdated", "not installed", "blocked"]
@@ -64,6 +65,7 @@ class Plugins:
                 f"This instance does not ship {AGENTS[agent].label}: MEMHOUSE_EDITORS leaves it out.",
                 "Name its config folder with --target.",
             )
+        selection.add_exclusions(self.settings)  # The agent may start the daemon without this shell's.
         return [self._change(self._record(agent, folder), adding=True, brief=brief) for folder in folders]
 
     def remove(self, agents: Iterable[str] = AGENTS, targets: Sequence[Path] = ()) -> list[Plugin]:

@@ -5,8 +5,10 @@ import pytest
 from memhouse_engine.base import envfile
 from memhouse_engine.errors import MemhouseError
 from memhouse_engine.house import schema
+from memhouse_engine.plugins.install import Plugins
 from memhouse_engine.secrets.patterns import Patterns
 from memhouse_engine.settings import Settings
+from memhouse_engine.ship import selection
 from memhouse_engine.ship.exclusions import Exclusions
 from tests.fixtures.claude_code import path, user
 from tests.support.readers import write, write_jsonl
@@ -59,6 +61,13 @@ def test_a_comma_in_the_name_of_a_real_folder_separates_nothing(tmp_path):
 def test_the_variable_adds_to_the_file(tmp_path):
     found = exclusions(tmp_path, "MEMHOUSE_EXCLUDE=/a", MEMHOUSE_EXCLUDE="/b")
     assert found.cover("/a") and found.cover("/b")
+
+
+def test_the_variable_at_a_plugins_install_holds_for_a_daemon_that_the_agent_starts(tmp_path):
+    env = {"MEMHOUSE_HOME": str(tmp_path / "memhouse"), "HOME": str(tmp_path)}
+    Plugins(Settings.load(env | {"MEMHOUSE_EXCLUDE": "~/clients"})).install("codex")
+    assert Exclusions.of(selection.applied(Settings.load(env))).cover(str(tmp_path / "clients/a"))
+    assert '"MEMHOUSE_AUTOSHIP", "MEMHOUSE_EXCLUDE"' in (tmp_path / ".codex/config.toml").read_text()
 
 
 @pytest.mark.parametrize(
