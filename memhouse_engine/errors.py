@@ -1,6 +1,7 @@
 """Failures that a person can act on. Each names its cause and, where there is one, the remedy."""
 
 import errno
+from pathlib import Path
 
 FREE_SPACE = "Free some space. Nothing that was kept is lost, and shipping goes on from where it stopped."
 REPAIR = "Run `memhouse-tui doctor --repair`."
@@ -61,9 +62,17 @@ def from_system(error: OSError) -> MemhouseError:
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         where = f": {error.filename} cannot be written" if error.filename else ""
         return DiskFull(f"The disk is full{where}.", FREE_SPACE)
-    if isinstance(error, FileNotFoundError) and not error.filename:  # Only `getcwd` names no file.
+    if isinstance(error, FileNotFoundError) and _is_in_deleted_folder(str(error.filename or "")):
         return MemhouseError(
             "The folder that you are in has been deleted.", "Go to another, or give a whole path."
         )
     reason = error.strerror or str(error)
     return MemhouseError(f"{error.filename}: {reason}" if error.filename else reason)
+
+
+def _is_in_deleted_folder(path: str) -> bool:
+    try:
+        Path(path).absolute()
+    except FileNotFoundError:
+        return True
+    return not path  # Only `getcwd` names no file.

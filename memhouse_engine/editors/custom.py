@@ -90,7 +90,7 @@ class Custom(Editor):
         if any(facts.parts or facts.responses for facts in capture.progress.sessions.values()):
             capture.state(_State)
         elif not capture.progress.skipped:
-            capture.skip("empty", "No line has a message, a call or usage yet.")
+            capture.skip("empty", "No line that ends in a line feed has a message, a call or usage yet.")
 
 
 def _take(capture: Capture, record: dict[str, Any]) -> None:

@@ -157,7 +157,7 @@ def _read_value(data: bytes, name: str, join: re.Match[bytes], before: bytes) ->
             is_setter = re.match(r"(?:.*\.)?(?:[sS]et|[wW]ith|password\Z)", name)
             return value if is_setter and re.match(rb"""\\*["']\)""", after) else None
         case "argument":
-            is_call = re.search(rb"""[({]\\*["']\Z""", before) and re.match(rb"""\\*["'](?: ?\)|\})""", after)
+            is_call = re.search(rb"""[({] ?\\*["']\Z""", before) and re.match(rb"""\\*["'] ?[)}]""", after)
             return replace(value, literal=is_flag) if is_flag or is_call else None
         case "space":
             if name.lower() == "pass" or data[value.start - 1 : value.start] == b"`":

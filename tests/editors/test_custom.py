@@ -57,7 +57,7 @@ def test_a_file_with_no_message_has_a_note_until_it_gains_one(instance, text):
     file = write(instance.home / "sessions/run.jsonl", text)
     instance.env["MEMHOUSE_CUSTOM_ROOTS"] = "~/sessions"
     [problem] = instance.ship().problems
-    assert (problem.severity, problem.reason) == ("note", "No line has a message, a call or usage yet.")
+    assert problem.severity == "note" and "No line that ends in a line feed has a message" in problem.reason
 
     write(file, text + jsonl([line("user", text="Hello")]))
     report = instance.ship()

@@ -128,4 +128,5 @@ def test_commands_work_from_a_folder_that_has_been_deleted(instance, monkeypatch
     ):
         assert instance.cli(*command.split(), PWD=str(worktree)).code == 0, command
     assert FIRST in instance.cli("recent", "--scope", "repo", PWD=str(worktree)).out
-    assert "has been deleted" in instance.cli("search", "dir:.", "leftover").err
+    for command in ("search dir:. leftover", f"export {FIRST} --out a.md", "restore a.zip"):
+        assert "has been deleted" in instance.cli(*command.split()).err, command
