@@ -78,6 +78,15 @@ SESSIONS = {
     "quitter": on(
         "2026-04-04", user("Test."), call("q", "pytest"), result("q", f"{POOL}\n1 failed", error=True)
     ),
+    "ledger": [
+        user("Tidy up."),
+        *(result(f"r{n}", "# Kept for the audit ledger.") for n in range(4)),
+        call("l1", "make test"),
+        result("l1", "wrote the audit ledger\n1 failed", error=True),
+        call("l2", "make test"),
+        result("l2", "2 passed"),
+    ],
+    "design": [user("Plan it."), assistant("The audit ledger is append-only.")],
     "installer": [
         user("Start it."),
         call("n1", "node server.js"),
@@ -177,6 +186,11 @@ def test_an_error_leads_to_its_fix_and_those_that_only_saw_it_are_counted(shippe
     [hit] = answer["hits"]
     assert hit["fix"] == {"files": ["db/engine.py"], "command": "pytest tests/db", "commit": "3f2a91c"}
     assert hit["answer"]["text"].startswith("Workers never gave")
+
+
+def test_a_subject_that_a_failure_happens_to_name_is_no_error(shipped):
+    answer = ask(shipped, "audit ledger")
+    assert ids(answer)[0] == "design" and not any(hit["fix"] for hit in answer["hits"])
 
 
 def test_a_command_that_is_no_check_counts_as_fixed_when_it_later_runs(shipped):

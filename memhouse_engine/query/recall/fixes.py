@@ -1,11 +1,13 @@
 """From an error to its fix: the sessions in which the command that printed it later passed."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from memhouse_engine.base.parallel import both
 from memhouse_engine.base.text import fold, one_line
+from memhouse_engine.editors.kit.edits.checks import reported
 from memhouse_engine.house import schema
 from memhouse_engine.house.house import House
 from memhouse_engine.house.segments import live_rows
@@ -20,6 +22,9 @@ from memhouse_engine.query.sessions.session import Key, Session
 MIN_COVERAGE = 0.6
 MIN_ORDER = 0.4
 """A part shows the error if it has this much of its words, and of its pairs of neighbouring words."""
+MIN_TYPED_ORDER = 0.6
+MIN_FAILURES = 0.5
+"""Typed words are a subject, and no error, unless this share of the outputs that show them are failures."""
 SHARE_OF_BEST = 0.8
 """It must also come this near to the best match, since different errors share much of their wording."""
 SIGHTINGS_READ = 12
@@ -28,8 +33,10 @@ LATE_OUTPUT = 8
 """A check's output may come this many parts after its call, when the agent polls for it."""
 MAX_FILES = 20
 
+_NAMES_AN_ERROR = re.compile(r"(?i:error|exception|panic|fatal)\]?:|\b(?:ERROR|FATAL)\b")
 
-@dataclass
+
+@dataclass(eq=False)
 class Occurrence:
     """A part that shows the error: a tool's output, or a prompt into which the user pasted it."""
 
@@ -68,17 +75,23 @@ def occurrences(
         wanted += found
     texts = read_parts(house, [(turn.within, seq) for seq, turn in wanted], matcher.rarest_first)
     read = [Occurrence(turn, text) for seq, turn in wanted if (text := texts.get((turn.within.key, seq)))]
-    shown = (
-        each.part.text if pasted else _lines_with(matcher.rarest_first[0], each.part.text) for each in read
-    )
-    orders = [matcher.match(text).order for text in shown]
-    least = max(MIN_ORDER, max(orders, default=0) * SHARE_OF_BEST**2)
-    return [each for each, order in zip(read, orders, strict=True) if order >= least]
+    shown = {each: each.part.text if pasted else _lines_with(matcher, each.part.text) for each in read}
+    orders = {each: matcher.match(text).order for each, text in shown.items()}
+    least = max(MIN_ORDER if pasted else MIN_TYPED_ORDER, max(orders.values(), default=0) * SHARE_OF_BEST**2)
+    seen = [each for each in read if orders[each] >= least]
+    if pasted:
+        return seen
+    failures = sum(_is_failure(each.part, shown[each]) for each in seen)
+    return seen if failures >= len(seen) * MIN_FAILURES else []
 
 
-def _lines_with(word: str, output: str) -> str:
-    """An error that is typed is one line, so the rest of an output need not be scanned."""
-    return "\n".join(line for line in output.split("\n") if word in fold(line))
+def _lines_with(matcher: Matcher, output: str) -> str:
+    """Keep the lines that have the rarest word. An error that is typed is one line."""
+    return "\n".join(line for line in output.split("\n") if matcher.rarest_first[0] in fold(line))
+
+
+def _is_failure(output: PartText, lines: str) -> bool:
+    return output.is_error or bool(_NAMES_AN_ERROR.search(lines)) or reported(output.text) == "failed"
 
 
 def fixes(house: House, seen: Iterable[Occurrence]) -> list[Fix]:
