@@ -1,4 +1,4 @@
-"""The instance's home, its folders and the working folder. Every command imports this first."""
+"""The instance's home, its folders and the working folder."""
 
 import os
 import re

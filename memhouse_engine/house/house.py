@@ -1,5 +1,6 @@
 """A member's view of a house whose tables have been checked."""
 
+import time
 import uuid
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
@@ -32,6 +33,9 @@ MUTED = "muted/"
 
 DAMAGED = "damaged/"
 """The prefix of the meta entries that name the member's tables in which damage was found."""
+
+CHECK_DELAY_SECONDS = 0.006
+"""A read starts with a few short statements, which a check beside them would make twice as slow."""
 
 _NEEDED_TO_READ = [table for table in schema.TABLES if table.shared]
 
@@ -133,7 +137,12 @@ class House:
     def check_during(self, ask: Callable[[], T]) -> T:
         """Run a read beside a `check`, and again in the rare case that the check finds a change."""
         assumed = self.owners, self.notices()
-        check = on_daemon_thread(self.check)
+
+        def check_soon() -> None:
+            time.sleep(CHECK_DELAY_SECONDS)
+            self.check()
+
+        check = on_daemon_thread(check_soon)
         try:
             answer = ask()
         finally:

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from memhouse_engine.base.text import fold
+from memhouse_engine.house.client.endpoint import Constants
 from memhouse_engine.house.rows import NOT_ASCII
 from memhouse_engine.house.vocabulary import Lookup
 from memhouse_engine.query.language.parser import PLACES
@@ -81,13 +82,13 @@ def token_array(tokens: Iterable[str]) -> str:
 class Conditions:
     """Writes the conditions of one statement. Of what the user typed, only tokens stand outside `params`."""
 
-    params: dict[str, object] = field(default_factory=dict)
+    params: Constants = field(default_factory=Constants)
     lookup: Lookup = field(default_factory=Lookup)
 
     def bind(self, value: str) -> str:
         name = next((name for name, bound in self.params.items() if bound == value), f"p{len(self.params)}")
         self.params[name] = value
-        return f"{{{name}:String}}"
+        return name
 
     def holds(self, text: str) -> str:
         """Build the condition that a part has a text, in any case and in any spelling that looks the same."""

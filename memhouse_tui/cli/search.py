@@ -100,4 +100,4 @@ def _offer_related(results: "Results", related: "Recalled", missing: list[str]) 
 
 def _as_lines(results: "Results") -> Iterator[str]:
     for hit in results.hits:
-        yield from hit_lines(results.catalog, hit, results.query.words)
+        yield "\n".join(hit_lines(results.catalog, hit, results.query.words))

@@ -2,7 +2,7 @@
 
 import gc
 import io
-import json
+import marshal
 import os
 import socket
 import sys
@@ -76,10 +76,10 @@ class Runner:
         """Run the command that is asked for. Sending nothing makes the client run it."""
         connection.settimeout(REQUEST_SECONDS)
         with connection.makefile("rb") as asked:
-            line = asked.readline()
-        if not line.endswith(b"\n"):
+            frame = wire.next_frame(asked)
+        if not frame or frame[0] != wire.REQUEST:
             return
-        request: CommandRequest = json.loads(line)
+        request: CommandRequest = marshal.loads(frame[1])
         if request["program"] != wire.program() or self._is_out_of_date():
             self._idle_at = 0
             return

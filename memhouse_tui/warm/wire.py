@@ -1,21 +1,19 @@
 """The protocol between a command and the warm process."""
 
 import os
-import struct
 import sys
-from collections.abc import Iterator
 from io import BufferedIOBase
 
 SOCKET = "socket"
 """It is opened from inside its folder, since a socket's whole path may have only about 100 bytes."""
 
-# A request is one line of JSON. The answer is frames, each of one of these kinds.
+# A frame is a byte for its kind, four for its size, and its data.
 ACCEPTED = 0
 STDOUT = 1
 STDERR = 2
 EXIT = 3
-
-_HEADER = struct.Struct("!BI")
+REQUEST = 4
+"""The client's only frame: a `runner.CommandRequest`, marshalled."""
 
 
 def program() -> list[str]:
@@ -24,11 +22,12 @@ def program() -> list[str]:
 
 
 def frame(kind: int, data: bytes = b"") -> bytes:
-    return _HEADER.pack(kind, len(data)) + data
+    return bytes([kind]) + len(data).to_bytes(4) + data
 
 
-def frames(answer: BufferedIOBase) -> Iterator[tuple[int, bytes]]:
-    """Read each frame's kind and data, until the other end is closed."""
-    while len(header := answer.read(_HEADER.size)) == _HEADER.size:
-        kind, size = _HEADER.unpack(header)
-        yield kind, answer.read(size)
+def next_frame(stream: BufferedIOBase) -> tuple[int, bytes] | None:
+    """Read a frame's kind and data, or None if the other end closed before all of it came."""
+    header = stream.read(5)
+    size = int.from_bytes(header[1:])
+    data = stream.read(size)
+    return (header[0], data) if len(header) + len(data) == 5 + size else None

@@ -7,9 +7,11 @@ import sys
 
 import pytest
 
+from memhouse_engine.base.home import WARM_FOLDER, home_folder
 from memhouse_engine.base.processes import wait_until
 from memhouse_engine.base.roles import warm_role
 from memhouse_engine.bundled.launch import BundledHouse
+from memhouse_tui.warm import client
 from tests.fixtures.claude_code import FIRST, assistant, build, path, user
 from tests.support.copies import copy_product
 from tests.support.instance import Instance, Ran
@@ -86,6 +88,7 @@ def own(server, tmp_path):
         ("search", "--limit", "none", "x"),
         ("recall", "why was the checkout test flaky"),
         ("recent", "--json"),
+        ("stats", "--by", "model"),
         ("show", FIRST[:8]),
         ("show", FIRST, "--json"),
         ("show", "nosuchref"),
@@ -141,6 +144,13 @@ def test_only_the_user_can_reach_it_and_an_open_folder_is_not_trusted(warm):
     ran, was_warm = run(warm, "recent")
     folder.chmod(0o700)
     assert (ran.code, was_warm) == (0, False)
+
+
+@pytest.mark.parametrize("env", [{}, {"XDG_DATA_HOME": "/data"}, {"MEMHOUSE_HOME": "~/named"}])
+def test_a_command_looks_for_it_in_the_home(monkeypatch, env):
+    for name in ("XDG_DATA_HOME", "MEMHOUSE_HOME"):
+        monkeypatch.setenv(name, env.get(name, ""))
+    assert client.warm_folder() == str(home_folder(os.environ) / WARM_FOLDER)
 
 
 def test_a_frozen_one_is_not_waited_for(warm):

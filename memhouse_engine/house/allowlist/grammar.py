@@ -77,7 +77,7 @@ SETTINGS = _set(
     """async_insert cancel_http_readonly_queries_on_client_close cast_string_to_dynamic_use_inference
     date_time_input_format date_time_output_format deduplicate_insert input_format_parallel_parsing
     insert_deduplicate join_use_nulls lightweight_deletes_sync merge_tree_min_rows_for_concurrent_read
-    mutations_sync join_algorithm enable_join_runtime_filters
+    mutations_sync join_algorithm enable_join_runtime_filters optimize_read_in_order
     output_format_json_escape_forward_slashes output_format_json_quote_64bit_integers
     output_format_json_validate_utf8 prefer_column_name_to_alias readonly session_timezone
     text_index_like_max_postings_to_read text_index_like_min_pattern_length use_uncompressed_cache"""

@@ -14,6 +14,19 @@ Params = Mapping[str, Any] | None
 KEY_HEADER = "X-House-Key"
 
 
+class Constants(dict[str, str]):
+    """Parameters that a SELECT uses by their bare names, which the client declares before it.
+
+    The driver reads a statement in Python up to its last placeholder, which takes as long as a search.
+    """
+
+    def declared_in(self, select: str) -> str:
+        declarations = ", ".join(f"{{{name}:String}} AS {name}" for name in self)
+        if select.startswith("WITH "):
+            return f"WITH {declarations}, {select.removeprefix('WITH ')}"
+        return f"WITH {declarations} {select}"
+
+
 @dataclass(frozen=True)
 class Endpoint:
     url: str

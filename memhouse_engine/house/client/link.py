@@ -18,7 +18,14 @@ from memhouse_engine.base.compression import zstd
 from memhouse_engine.base.locks import waiting
 from memhouse_engine.errors import HouseStuck
 from memhouse_engine.house.client import transport
-from memhouse_engine.house.client.endpoint import KEY_HEADER, Endpoint, Params, check_url, is_loopback
+from memhouse_engine.house.client.endpoint import (
+    KEY_HEADER,
+    Constants,
+    Endpoint,
+    Params,
+    check_url,
+    is_loopback,
+)
 from memhouse_engine.house.failures import error_at_end
 from memhouse_engine.house.server_settings import (
     FOR_INSERTS,
@@ -56,6 +63,8 @@ class Link:
         """If an administrator has fixed these settings, numbers may come quoted, and times with no zone."""
 
     def ask(self, sql: str, fmt: str, params: Params, settings: Params) -> HTTPResponse:
+        if params and isinstance(params, Constants):
+            sql = params.declared_in(sql)
         wanted = {**FOR_READS, **(settings or {})}
         headers = {}
         if self._remote:

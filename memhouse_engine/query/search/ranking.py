@@ -53,6 +53,7 @@ JOIN_SETTINGS = TEXT_SETTINGS | {
     "join_use_nulls": 0,
     "join_algorithm": "hash",
     "enable_join_runtime_filters": 0,
+    "optimize_read_in_order": 0,
 }
 
 

@@ -77,7 +77,7 @@ class Eligible(NamedTuple):
 
 
 def eligible(cached: CachedHouse, request: Request, query: Query) -> Eligible:
-    return _Search(cached, replace(request, sort="newest", earlier=False), query).eligible()
+    return _Search(cached, replace(request, sort="newest", earlier=False), query, for_recall=True).eligible()
 
 
 def _with_fallbacks(
@@ -88,7 +88,8 @@ def _with_fallbacks(
         return results
     if request.scope != "all":
         results.outside_scope = as_typed(cached, replace(request, scope="all", limit=1), query).total
-    if hidden := _count_hidden(cached, request, query):
+    has_hidden = any(marks.hidden for marks in results.catalog.user_marks.values())
+    if has_hidden and (hidden := _count_hidden(cached, request, query)):
         results.hints.append(f"It matches {plural(hidden, 'hidden session')}. Add is:hidden to list them.")
     elif not results.outside_scope:
         for corrected, changes in _other_readings(cached, query):
@@ -101,7 +102,7 @@ def _with_fallbacks(
 
 
 def _count_hidden(cached: CachedHouse, request: Request, query: Query) -> int:
-    if query.asks_for_hidden or not any(marks.hidden for marks in all_marks(cached.house).values()):
+    if query.asks_for_hidden:
         return 0
     only_hidden = replace(query, filters=[*query.filters, Filter("is", ("hidden",))])
     return as_typed(cached, replace(request, limit=1), only_hidden).total
@@ -126,6 +127,8 @@ class _Search:
     traces: Sequence[Trace] = ()
     on_progress: OnProgress | None = None
     with_hidden: bool = False
+    for_recall: bool = False
+    """Recall adds words of its own to the statement."""
     _reported: float = field(init=False, default=-PROGRESS_SECONDS)
 
     def __post_init__(self) -> None:
@@ -135,7 +138,8 @@ class _Search:
         house = self.cached.house
         self.lookup = house.lookup(house.member)
         self.size = self.cached.size(self.owners) if self.query.terms else loader.Size(0, 0)
-        self.marks, _ = both(lambda: all_marks(house), lambda: self.query.terms and self.lookup.tokens)
+        has_words = self.query.terms or self.for_recall
+        self.marks, _ = both(lambda: all_marks(house), lambda: has_words and self.lookup.tokens)
 
     @property
     def _reads_all_text(self) -> bool:

@@ -25,9 +25,6 @@ class PartKey(NamedTuple):
 
 
 def at_places(places: Iterable[tuple[int, int]]) -> str:
-    """Build the condition for some `PartKey`s. Two arrays are parsed far quicker than many tuples.
-
-    Put it after every parameter: the driver goes through a statement up to the last of those, slowly.
-    """
+    """Build the condition for some `PartKey`s. Two arrays are parsed far quicker than many tuples."""
     segments, seqs = ([int(number) for number in column] for column in zip(*places, strict=True))
     return f"(segment, seq) IN arrayZip({segments}, {seqs})"
