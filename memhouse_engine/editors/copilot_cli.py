@@ -54,6 +54,7 @@ class CopilotCli(Editor):
             facts.title = plain(workspace.get("name") or workspace.get("summary"))
             facts.folder = facts.folder or plain(workspace.get("cwd"))
             facts.branch = facts.branch or plain(workspace.get("branch"))
+            facts.automated |= workspace.get("client_name") == "sdk"
 
 
 EDITOR = CopilotCli()

@@ -153,6 +153,8 @@ class _Conversation:
                 if event["tool_name"] != "finish":
                     seen = event["observation"]
                     output = flatten(seen.get("content") or seen.get("output"))
+                    if folder := plain(dig(seen, "metadata", "working_dir")):  # Its terminal keeps a `cd`.
+                        session.facts.working_folder = folder
                     session.result(output, ts, id=call, error=seen.get("is_error") or seen.get("exit_code"))
             case "AgentErrorEvent" | "UserRejectObservation":
                 session.result(event.get("error") or event.get("rejection_reason"), ts, id=call, error=True)

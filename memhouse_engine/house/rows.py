@@ -1,6 +1,7 @@
 """A session's row in the house, and the forms that times and text take in any row."""
 
 import re
+from bisect import bisect_left, bisect_right
 from datetime import UTC, datetime, timedelta
 from time import time_ns
 
@@ -50,6 +51,10 @@ class SessionRow(msgspec.Struct, kw_only=True):
     """For a fork's family, the sessions whose history it repeats. See `ingest.lineage`."""
     unlinked: bool = False
     """Those three lists may yet gain from a relative in the same pass, so no scoped share gives it."""
+    cwds: list[str] = []
+    """The working folders that it moved to, in order. Until the first, it is in `folder`."""
+    cwd_starts: list[int] = []
+    """The `seq` of the first part in each."""
     branch: str = ""
     root: str = ""
     path: str = ""
@@ -81,6 +86,19 @@ class SessionRow(msgspec.Struct, kw_only=True):
     def refold(self) -> None:
         """Bring `folded_labels` up to date with the other fields."""
         self.folded_labels = folded_labels(msgspec.structs.asdict(self))
+
+    def cwd_at(self, seq: int) -> str:
+        """Return the working folder of a part."""
+        moves = bisect_right(self.cwd_starts, seq)
+        return self.cwds[moves - 1] if moves else self.folder
+
+    def set_cwd(self, seq: int, folder: str) -> None:
+        """Set the working folder of every part from `seq` on."""
+        kept = bisect_left(self.cwd_starts, seq)
+        del self.cwds[kept:], self.cwd_starts[kept:]
+        if folder != self.cwd_at(seq):
+            self.cwds.append(folder)
+            self.cwd_starts.append(seq)
 
 
 def session_rows(

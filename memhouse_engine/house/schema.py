@@ -39,6 +39,8 @@ SESSIONS = Table(
         "folders": "Array(String) CODEC(ZSTD(1))",
         "ancestors": "Array(String)",
         "unlinked": "Bool",
+        "cwds": "Array(String) CODEC(ZSTD(1))",
+        "cwd_starts": "Array(UInt32)",
         "branch": LOW_CARDINALITY,
         "root": LOW_CARDINALITY,
         "path": COMPRESSED,

@@ -70,8 +70,8 @@ class EpochWriter:
         """The latest time among the parts taken that is not in the future."""
         self._locations = locations
         self._folders = dict.fromkeys([normalized_path(row.repo), normalized_path(row.folder), *row.folders])
-        self._folder = ""
-        """The working folder of the last part."""
+        self._folder: str | None = None
+        """The working folder of the last part taken. It is empty if the editor records none."""
         self._activity = ActivityWriter(sink, row, locations)
         if rewrite or not row.segments:
             self._cut(0, self._parts, self._usage)
@@ -131,12 +131,13 @@ class EpochWriter:
     def _enter(self, part: Part, call: Call | None) -> None:
         """Add the repositories and folders that a part works in to the session's row."""
         visits = []
-        if part.folder and part.folder != self._folder:
-            self._folder = whole(str(part.folder))
-            visits.append(self._locations.entered_by_folder(self._folder))
+        if part.folder != self._folder:
+            self._folder = whole(part.folder)
+            self.row.set_cwd(part.seq, self._folder or self.row.folder)
+            visits += [self._locations.entered_by_folder(self._folder)] if self._folder else []
         if call:
             edited = (change.path for change in call.effects.changes)
-            visits += self._locations.entered_by_call(call.arguments, edited, self._folder)
+            visits += self._locations.entered_by_call(call.arguments, edited, self._folder or "")
         self._visit(visits)
 
     def _visit(self, visits: list[Visit]) -> None:

@@ -33,7 +33,7 @@ NAMING_COLUMNS = frozenset(
     {"ref", "family", "batch", "native_id", "birth", "source", "parent", "forked_from", "path", "call_id"}
 )
 """They say which session or call a row is of, and are never rewritten."""
-_ALSO_TEXT = frozenset({"branch", "folders"})
+_ALSO_TEXT = frozenset({"branch", "folders", "cwds"})
 STALE = "stale-derived:"
 """By family, in the house's meta: its derived rows must be made again, though a killed run may have begun."""
 INSERT_ROWS = 100_000

@@ -110,3 +110,28 @@ def test_the_title_is_in_the_workspace_file_and_the_folder_form_wins(tmp_path, w
 
     assert (reading.sessions[FIRST].facts.title, reading.said(FIRST)) == (title, [("user", "text", "Hi")])
     assert len(reading.skipped) == (not title)
+
+
+@pytest.mark.parametrize(
+    ("client", "mode", "automated"),
+    [
+        ("github/cli", "You are an interactive tool.", False),
+        ("github/cli", "You are running in non-interactive mode.", True),
+        ("sdk", "You are an interactive tool.", True),
+    ],
+)
+def test_a_run_through_the_sdk_or_with_no_terminal_is_automated(tmp_path, client, mode, automated):
+    write(path(tmp_path).with_name("workspace.yaml"), f"client_name: {client}\n")
+    system = event("system.message", role="system", content=f"You are the GitHub Copilot CLI. {mode}")
+    reading = read(tmp_path, system, event("user.message", content="Hi"))
+
+    assert reading.sessions[FIRST].facts.automated == automated
+
+
+def test_parts_follow_a_change_of_folder(tmp_path):
+    moved = event("session.context_changed", cwd="/src/shop/web")
+    asks = [event("user.message", content="Hi", agent=agent) for agent in (None, None, "agent-7")]
+    sessions = read(tmp_path, start(), asks[0], moved, *asks[1:]).sessions
+
+    folders = [part.folder for id in (FIRST, "agent-7") for part in sessions[id].parts]
+    assert folders == ["/src/shop", "/src/shop/web", "/src/shop/web"]

@@ -1,6 +1,6 @@
 from datetime import datetime
 
-from tests.fixtures.openhands import CHILD, FIRST, add, build, message, path, save
+from tests.fixtures.openhands import CHILD, FIRST, action, add, build, message, observation, path, save
 from tests.support.readers import read_home, write
 
 
@@ -45,3 +45,11 @@ def test_events_keep_their_order_past_five_digits_and_a_torn_one_is_counted(tmp_
 
     assert [text for _, _, text in reading.said(FIRST)] == ["Before", "After"]
     assert [skipped.kind for skipped in reading.skipped] == ["malformed"]
+
+
+def test_a_result_gives_the_folder_in_which_it_left_the_terminal(tmp_path):
+    moved = observation("terminal", "Done", metadata={"working_dir": "/src/shop/web"})
+    save(path(tmp_path), action("terminal", {"command": "cd web"}), moved, message("agent", "There"))
+    parts = read_home("openhands", tmp_path).sessions[FIRST].parts
+
+    assert [part.folder for part in parts] == ["", "/src/shop/web", "/src/shop/web"]

@@ -34,7 +34,7 @@ def leaky_session(text=TEXT):
     return [
         user(f"{'long ' * 22}{text} is what the title is cut in"),
         call("t1", f"deploy {text} --wait"),
-        result("t1", f'ключ "{text}" accepted', toolUseResult={"stdout": text}),
+        result("t1", f'ключ "{text}" accepted', toolUseResult={"stdout": text}, cwd=f"/src/shop/{text}"),
         assistant("All wrapped up."),
     ]
 

@@ -88,6 +88,52 @@ def test_a_session_shipped_in_pieces_gives_the_same(instance, monkeypatch, bookm
     assert activity(instance.house) == EXPECTED
 
 
+def moving():
+    """Each line has the folder at the time when it was written."""
+    script = Script("11111111", "D:\\shop").ask("Test it")
+    script.run("cd src")
+    script.folder = script.records[-1]["cwd"] = "D:\\shop\\src"
+    script.run("rm a.go").run("go test ./...", "Command running in background with ID: b1")
+    script.folder += "\\cli"  # This call's line is written once it has run.
+    script.run("cd cli && rm b.go")
+    script.run("cd .. && rm c.go").run("rm d.go")
+    first, its_result, second, second_result = script.records[-4:]
+    script.folder = its_result["cwd"] = second_result["cwd"] = "D:\\shop\\src"
+    script.records[-4:] = [first, second, its_result, second_result]
+    script.run("cd /d/shop/web && npm test")
+    script.folder = script.records[-1]["cwd"] = "D:\\shop\\web"
+    notice = "<task-notification><task-id>b1</task-id><summary>exit code 0</summary></task-notification>"
+    return script.ask(notice).run("rm e.go", None).records
+
+
+def places(house):
+    tables = {"path": schema.CHANGES, "concat(ran_in, ' ', outcome)": schema.COMMANDS}
+    return [
+        house.client.column(
+            str, f"SELECT {what} FROM {resolved.live(house, house.member, table)} ORDER BY seq"
+        )
+        for what, table in tables.items()
+    ]
+
+
+@pytest.mark.parametrize("ends", [[], [3, 6, 7, 11, 12, 15]], ids=["at once", "in pieces"])
+def test_a_call_starts_in_the_folder_where_the_last_one_left_off(instance, monkeypatch, ends):
+    monkeypatch.setattr("memhouse_engine.ship.worker.SMALL_SOURCE", 0)
+    every = moving()
+    for end in (*ends, len(every)):
+        write_jsonl(path(instance.home), every[:end])
+        instance.ship()
+    files = ["src/a.go", "src/cli/b.go", "src/c.go", "src/d.go", "web/e.go"]
+    expected = [[f"D:/shop/{file}" for file in files], ["D:/shop/src passed", "D:/shop/web passed"]]
+    house = instance.house
+    assert places(house) == expected
+
+    rows = session_rows(house, "1", {})
+    assert rows[0].cwd_starts == [2, 8, 11, 14]
+    rebuild(house, rows)
+    assert places(house) == expected
+
+
 def other_ending():
     script = Script("11111111", "/work/shop").say("Never mind.").say("It is the network.")
     return script.ask("Is it?").say("Yes.").say("Quite sure.").records

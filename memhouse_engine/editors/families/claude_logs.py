@@ -276,7 +276,9 @@ class Log:
         facts = session.facts
         facts.version = facts.version or plain(line.version)
         facts.folder = facts.folder or line.cwd or ""
-        facts.working_folder = line.cwd or facts.working_folder
+        # Any other line may be written late, after its call has changed the folder.
+        if line.type == "user" or not facts.working_folder:
+            facts.working_folder = line.cwd or facts.working_folder
         facts.branch = line.git_branch or facts.branch
         if isinstance(line.entrypoint, str):
             facts.automated = line.entrypoint.startswith("sdk")

@@ -14,6 +14,8 @@ from memhouse_engine.editors.kit.values import maybe_json, millis, placeholder, 
 SPILL = re.compile(r"Output too large[^\n]*Saved to: ([^\n]*copilot-tool-output-[\w-]+\.txt)")
 EXIT_CODE = re.compile(r"with exit code -?[1-9]\d*>\s*$")
 FORKED_FROM = re.compile(r"Forked from .*?\(([0-9a-f-]{36})\)", re.S)
+NON_INTERACTIVE = "You are running in non-interactive mode"
+"""Only the system prompt tells of a run with `-p`."""
 BOOKKEEPING = re.compile(
     r"(session|assistant|model|permission|subagent|hook|skill|tool|system|mcp|command|external_tool"
     r"|user_input|elicitation|exit_plan_mode|pending_messages)\..*|abort"
@@ -81,6 +83,10 @@ class _Events:
         match event.type:
             case "session.start" | "session.resume":
                 self.start(data)
+            case "session.context_changed" if not agent:
+                self.locate(data)
+            case "system.message" if not agent and data.get("role") == "system":
+                session.facts.automated = NON_INTERACTIVE in plain(data.get("content"))[:200]
             case "session.model_change" | "session.auto_mode_resolved" if not agent:
                 chosen = data.get("chosenModel") or data.get("newModel")
                 state.model = "" if chosen == "auto" else plain(chosen)
@@ -124,10 +130,13 @@ class _Events:
     def start(self, data: dict[str, Any]) -> None:
         state = self.state
         facts = self.main.facts
-        context = data.get("context") or {}
         state.began = state.began or millis(data.get("startTime")) or 0
         state.model = plain(data.get("selectedModel")).removesuffix("auto") or state.model
         facts.version = facts.version or plain(data.get("copilotVersion"))
+        self.locate(data.get("context") or {})
+
+    def locate(self, context: dict[str, Any]) -> None:
+        facts = self.main.facts
         facts.folder = facts.folder or plain(context.get("cwd"))
         facts.working_folder = plain(context.get("cwd")) or facts.working_folder
         facts.branch = plain(context.get("branch")) or facts.branch
@@ -135,6 +144,7 @@ class _Events:
     def subagent(self, agent: str) -> Transcript:
         session = self.capture.session(agent)
         session.facts.folder = self.main.facts.folder
+        session.facts.working_folder = self.main.facts.working_folder
         session.facts.branch = self.main.facts.branch
         return session
 

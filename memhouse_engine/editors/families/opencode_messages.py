@@ -83,6 +83,7 @@ class _Reader:
             self.session.copying = bool(self.ts and self.ts < self.created)
         if isinstance(path := message.get("path"), dict):
             self.session.facts.folder = self.session.facts.folder or plain(path.get("cwd"))
+            self.session.facts.working_folder = plain(path.get("cwd"))
         self.session.model(_model(message))
 
     def part(self, part: dict[str, Any], created: int | None = None) -> None:

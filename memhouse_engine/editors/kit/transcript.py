@@ -35,7 +35,7 @@ class Part(msgspec.Struct, gc=False):
     arguments: str = ""
     """A call's arguments as JSON. For a result, the editor's own record of the changes that it applied."""
     folder: str = ""
-    """The working folder at the time, where the editor records it. It is not stored."""
+    """The working folder at the time, where the editor records it. For a result, once its call has run."""
 
 
 class Usage(msgspec.Struct, gc=False):

@@ -47,6 +47,8 @@ class Call:
     effects: Effects = field(default_factory=Effects)
     polls: str = ""
     """The running command that it asks after."""
+    folder: str = ""
+    """The working folder in which it starts, where the editor records one."""
     commands: dict[int, Command] = field(default_factory=dict)
     """By number, its check and commits as far as they are known."""
 
@@ -83,7 +85,7 @@ def changes(call: Call, ending: Ending | None, locations: Locations, first: int 
     """With no `ending`, the call was never answered."""
     overwrote = ending is not None and bool(_OVERWROTE.search(ending.output[:HEAD_CHARS]))
     for index, change in enumerate(call.effects.changes):
-        path = locations.absolute(change.path)
+        path = locations.absolute(change.path, call.folder)
         identity, relative_path = locations.within_repository(path)
         made_before_failing = (
             ending is not None and ending.status == "failed" and index < call.effects.certain
@@ -96,7 +98,7 @@ def changes(call: Call, ending: Ending | None, locations: Locations, first: int 
             path=path,
             in_repository=identity,
             relative_path=relative_path,
-            old_path=change.old_path and locations.absolute(change.old_path),
+            old_path=change.old_path and locations.absolute(change.old_path, call.folder),
             kind="edit" if change.kind == "create" and overwrote else change.kind,
             diff=change.diff,
             added=change.added,
@@ -128,7 +130,7 @@ def advance_commands(call: Call, ending: Ending, locations: Locations) -> None:
 def _advance_check(call: Call, check: Check, ending: Ending, locations: Locations) -> None:
     row = call.commands.setdefault(_CHECK_NUMBER, _check_row(call, check.command))
     row.checks = check.kinds
-    row.ran_in = locations.absolute(check.folder or ".")
+    row.ran_in = row.ran_in or locations.absolute(check.folder or ".", call.folder)
     row.outcome = _outcome(check, ending, row.outcome)
 
 
@@ -164,7 +166,7 @@ def _advance_hook(call: Call, ending: Ending, locations: Locations) -> None:
     row = call.commands.get(_CHECK_NUMBER) or _check_row(call, HOOK)
     output = _GITS_OWN_LINES.sub("", ending.output)
     row.outcome = _said(output, row.outcome)
-    row.ran_in = locations.absolute(".")
+    row.ran_in = row.ran_in or locations.absolute(".", call.folder)
     if _RAN_TESTS.search(output) or not row.checks:
         row.checks = ["test" if _RAN_TESTS.search(output) else "lint"]
     if row.outcome != "unknown" or ending.process:

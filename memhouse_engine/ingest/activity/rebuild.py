@@ -58,6 +58,7 @@ def _rebuild(sink: Sink, rows: list[SessionRow]) -> None:
         for index, parts in by_copy.items():
             for part in sorted(parts, key=lambda part: part.seq):
                 ts = part.ts or 0
+                part.folder = rows[index].cwd_at(part.seq)
                 call = writers[index].decoded(part, ts)
                 writers[index].take(part, ts, call, is_new=True)
     for writer in writers:

@@ -7,6 +7,7 @@ from functools import cached_property
 from memhouse_engine.editors import tool_format
 from memhouse_engine.editors.kit.edits.tool_format import Ending
 from memhouse_engine.editors.kit.transcript import Part
+from memhouse_engine.editors.kit.values import whole
 from memhouse_engine.house import schema
 from memhouse_engine.house.activity import Change, Command, Turn
 from memhouse_engine.house.rows import to_time
@@ -26,6 +27,8 @@ class ActivityTracker(ABC):
         self._turn: Turn | None = None
         self._is_changed = False
         """A part has been written, so whatever is derived from here on may differ from what is held."""
+        self._folder = ""
+        """The working folder of the last part."""
         self._unanswered: dict[int, Call] = {}
         self._reply: Part | None = None
         self._edits_of_reply = 0
@@ -38,12 +41,16 @@ class ActivityTracker(ABC):
         if self._first_seq is None:
             self._first_seq = part.seq
             self._turn = self._held_turn() if part.seq else None
+            self._folder = self._held_folder(part.seq - 1)
+        folder_before = self._folder
+        self._folder = part.folder
         self._is_changed |= is_new
         self._follow_turn(part, ts)
         if part.copied:
             return
         if call and call.matters:
             call.arguments = None
+            call.folder = whole(part.folder)
             self._unanswered[call.seq] = call
         elif part.kind == "tool_result":
             is_held = part.call_seq < self._first_seq
@@ -51,6 +58,8 @@ class ActivityTracker(ABC):
                 self._held_call(part.call_seq) if is_held else self._unanswered.pop(part.call_seq, None)
             )
             if answered:
+                # Calls that are asked for together run in turn, each from where the last one left off.
+                answered.folder = whole(folder_before)
                 answered.effects.changes = calls.recorded_changes(part) or answered.effects.changes
                 self._end(answered, self._tools.ending(part.text, is_error=part.is_error))
         elif part.kind == "text" and part.role == "assistant":
@@ -122,6 +131,10 @@ class ActivityTracker(ABC):
     def _held_turn(self) -> Turn | None:
         """The turn that is open, if the parts start in mid-session."""
         return None
+
+    def _held_folder(self, seq: int) -> str:
+        """The working folder of a part from before the first that was taken."""
+        return ""
 
     def _held_call(self, seq: int) -> Call | None:
         """A call from before the first part that was taken."""

@@ -73,6 +73,9 @@ class ActivityWriter(ActivityTracker):
         )
         return next(iter(house.client.rows(Turn, sql)), None)
 
+    def _held_folder(self, seq: int) -> str:
+        return self._row.cwd_at(seq)
+
     def _held_call(self, seq: int) -> Call | None:
         house = self._sink.house
         sql = (

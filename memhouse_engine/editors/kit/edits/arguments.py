@@ -41,7 +41,7 @@ _SOURCE = ("sourcepath", "source", "oldpath")
 _DESTINATION = ("destinationpath", "destination", "newpath")
 _COMMAND = ("command", "cmd", "commandline", "commands")
 _ACTION = ("command", "mode", "editmode")
-_FOLDER = ("workdir", "cwd", "dirpath", "directory", "workingdirectory")
+_FOLDER = ("workdir", "cwd", "dirpath", "directory", "workingdir", "workingdirectory")
 
 # Where the shape leaves it open, the tool's name settles it, or its `command` or `mode`.
 _WRITES = re.compile(r"write|create|save|edit|replace|patch|diff|insert|append|codeaction")
@@ -103,7 +103,7 @@ def decoded(arguments: str) -> Any:
 
 
 def effects_of(tool: str, arguments: Any) -> shell.Effects:
-    """What a call does if it succeeds. Relative paths are from the session's folder."""
+    """What a call does if it succeeds. Relative paths are from the working folder."""
     if isinstance(arguments, str):
         return shell.Effects(from_patch(arguments) if "patch" in tool.lower() else [])
     if not isinstance(arguments, dict):
