@@ -20,6 +20,7 @@ from memhouse_engine.editors.kit.values import dig, loads, maybe_json, plain
 
 STATE = "base_state.json"
 EVENTS = "events.jsonl"
+REJECTED = "User rejected the action"
 SUBAGENT_METRICS = ("task:", "delegate:")
 BOOKKEEPING = (
     *("SystemPromptEvent", "ConversationStateUpdateEvent", "CondensationRequest", "CondensationSummaryEvent"),
@@ -156,6 +157,9 @@ class _Conversation:
                     if folder := plain(dig(seen, "metadata", "working_dir")):  # Its terminal keeps a `cd`.
                         session.facts.working_folder = folder
                     session.result(output, ts, id=call, error=seen.get("is_error") or seen.get("exit_code"))
+            case "UserRejectObservation" if feedback := _feedback(event):
+                session.result(REJECTED, ts, id=call, error=True)
+                session.prompt(feedback, ts, titles=False)
             case "AgentErrorEvent" | "UserRejectObservation":
                 session.result(event.get("error") or event.get("rejection_reason"), ts, id=call, error=True)
             case "ACPToolCallEvent":
@@ -197,6 +201,12 @@ class _Conversation:
             cache_read=read,
             cache_write=written,
         )
+
+
+def _feedback(rejection: dict[str, Any]) -> str:
+    """What the user typed, unless the reason is the default or a hook's."""
+    reason = plain(rejection.get("rejection_reason"))
+    return "" if rejection.get("rejection_source") == "hook" or reason.startswith(REJECTED) else reason
 
 
 def _arguments(call: dict[str, Any]) -> Any:

@@ -53,3 +53,15 @@ def test_a_result_gives_the_folder_in_which_it_left_the_terminal(tmp_path):
     parts = read_home("openhands", tmp_path).sessions[FIRST].parts
 
     assert [part.folder for part in parts] == ["", "/src/shop/web", "/src/shop/web"]
+
+
+def test_a_reason_for_a_rejection_is_a_prompt_only_if_the_user_typed_it(tmp_path):
+    reasons = [("user", "Use rsync"), ("user", "User rejected the actions"), ("hook", "Blocked")]
+    rejection = {"kind": "UserRejectObservation"}
+    save(
+        path(tmp_path),
+        *(rejection | {"rejection_source": by, "rejection_reason": why} for by, why in reasons),
+    )
+    said = read_home("openhands", tmp_path).said(FIRST)
+
+    assert [text for role, _, text in said if role == "user"] == ["Use rsync"]

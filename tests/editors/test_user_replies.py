@@ -38,10 +38,18 @@ def parts_after(tool, output, *, error=False):
             "exit_plan_mode",
             f"Plan rejected. User feedback: {WORDS}\n\nThe plan is stored at: a.md\nRevise it.",
         ),
+        (
+            "Bash",
+            f'Tool "Bash" was not run because the user rejected the approval request. Reason: {WORDS}'
+            " Try a different approach — don't retry the same call.",
+        ),
+        ("exit_plan_mode", f"The user wants to revise the plan. The user said:\n{WORDS}"),
+        ("ExitPlanMode", f"User rejected the plan. Feedback:\n\n{WORDS}"),
+        ("ExitPlanMode", f"User wants to revise the plan. Stay in plan mode.\n\nUser feedback: {WORDS}"),
     ],
 )
 def test_feedback_on_a_refusal_moves_to_a_prompt(tool, output):
-    (role, result), prompt = parts_after(tool, output, error=tool != "exit_plan_mode")
+    (role, result), prompt = parts_after(tool, output, error="plan" not in tool.lower())
     assert (role, prompt) == ("tool", ("user", WORDS))
     assert "switch" not in result
 
@@ -75,6 +83,10 @@ PAIRS = '"Which "db"?"="Postgres", "Why?"="it has "jsonb""'
         ("ask_user", 'User responded: Postgres\nit has "jsonb"'),
         ("ask_user", [{"questionIndex": 0, "selectedOption": "Postgres"}, {"otherText": 'it has "jsonb"'}]),
         ("ask", 'User selected: Postgres\nUser provided custom input: it has "jsonb"'),
+        ("ask-user", 'User responded: Postgres\nit has "jsonb"'),
+        ("AskQuestion", 'User answered: "Postgres\nit has "jsonb""'),
+        ("followup", "<feedback>Postgres\nit has &quot;jsonb&quot;</feedback>"),
+        ("AskUser", '1. [question] Db?\n[answer] Postgres\n\n2. [question] Why?\n[answer] it has "jsonb"'),
         ("clarify", json.dumps({"question": "Db?", "user_response": 'Postgres\nit has "jsonb"'})),
         (
             "ask_user_question",

@@ -36,6 +36,8 @@ COMMITTED = "[main 3f2a91c] Fix 2 failing tests"
         ("pytest && git push", "3 passed\n! [rejected]", True, "passed"),
         ("ruff check && ./deploy", "no route", True, "unknown"),
         ("pytest", "The user doesn't want to proceed with this tool use.", True, "unknown"),
+        ("pytest", 'Tool "Bash" was not run because the user rejected it.', True, "unknown"),
+        ("pytest", "The tool call is rejected by the user.", True, "unknown"),
         ("pytest", "Exit code 143\nCommand timed out after 2m", True, "unknown"),
         ("git commit -am x", f"pytest.....Passed\n{COMMITTED}", False, "passed"),
         ("git commit -am x", "ruff.....Failed", True, "failed"),

@@ -4,15 +4,17 @@ Agents copy each other's wording, and some editors host other agents, so every f
 """
 
 import ast
+import html
 import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
 _QUESTION_TOOL = re.compile(
-    r"(?:vscode_|copilot_)?ask_?(?:user)?_?(?:questions?)?|question|request_user_input|clarify", re.I
+    r"(?:vscode_|copilot_)?ask[_-]?(?:user)?_?(?:questions?)?|question|request_user_input|clarify|followup",
+    re.I,
 )
-_PLAN_TOOL = "exit_plan_mode"
+_PLAN_TOOLS = ("exit_plan_mode", "ExitPlanMode")
 _REFUSAL = re.compile(
     r"""(?xs)
     (?:Error:\ |Tool\ execution\ failed:\ )?
@@ -25,10 +27,16 @@ _REFUSAL = re.compile(
       # Copilot CLI, Kimi and Gemini CLI
     | (?:The\ user\ rejected\ this\ tool\ call|The\ tool\ call\ is\ rejected\ by\ the\ user|Plan\ rejected)
       \.\ User\ feedback:
+      # Kimi Code
+    | Tool\ "[^"]+"\ was\ not\ run\ because\ the\ user\ rejected\ the\ approval\ request\.\ Reason:
+    | User\ rejected\ the\ plan\.\ Feedback:
+      # A plan in Kimi CLI and Grok
+    | (?:User|The\ user)\ wants\ to\ revise\ the\ plan\..{0,100}?(?:User\ feedback|The\ user\ said):
     )"""
 )
 _AFTER_FEEDBACK = re.compile(
     r"\n\n(?:The plan is stored at: |<system-reminder>|Note: The user's next message)"
+    r"| Try a different approach — don't retry"
 )
 _CLARIFY = "The user wants to clarify these questions."
 """Claude Code's own text for "Chat about this". It lists the answers given so far."""
@@ -44,9 +52,15 @@ _LABELLED = (
     (r"User has provided the following answers:", r"(?m)^\*\*.*?\*\*: "),
     # Cursor
     (r"User questions responses:", r"(?m)^Question [^:\n]*: (?:Selected option\(s\) |No answer provided)?"),
-    # Copilot CLI and oh-my-pi
+    # Droid
+    (r"(?=1\. \[question\])", r"(?ms)^\d+\. \[question\].*?^\[answer\] "),
+    # Copilot CLI, Auggie and oh-my-pi
     (r"(?=User (?:responded|selected|provided custom input):)", r"(?m)^User [a-z ]{8,21}:\s"),
 )
+_ONE_ANSWER = re.compile(r'User answered: "(.*)"', re.S)
+"""Continue's."""
+_ELEMENT = re.compile(r"<feedback>(?:User selected: )?(.*)</feedback>", re.S)
+"""Forge's."""
 _ANSWER_KEYS = (
     *("answer", "answers", "user_response", "responses", "selected", "selectedOption", "selectedOptions"),
     *("selectedOptionIds", "freeText", "freeformText", "otherText"),
@@ -59,7 +73,7 @@ def split_result(tool: str, output: Any, text: str, *, failed: bool) -> tuple[st
 
     Only a failed call or a tool that asks the user can hold their words: any other output merely quotes them.
     """
-    if (failed or tool == _PLAN_TOOL) and (refusal := _REFUSAL.match(text)):
+    if (failed or tool in _PLAN_TOOLS) and (refusal := _REFUSAL.match(text)):
         feedback = _AFTER_FEEDBACK.split(text[refusal.end() :], maxsplit=1)[0].strip()
         if feedback.startswith(_CLARIFY):
             return text, "\n".join(_CLARIFY_ANSWER.findall(feedback))
@@ -75,6 +89,10 @@ def _answers(output: Any) -> Iterator[str]:
         yield from _fields(output)
     elif _PAIRS.match(output):
         yield from _quoted_pairs(output)
+    elif answer := _ONE_ANSWER.fullmatch(output):
+        yield answer[1]
+    elif answer := _ELEMENT.fullmatch(output):
+        yield html.unescape(answer[1])
     elif output.startswith(("{", "answers: [")):
         yield from _fields(_decoded(output))
     else:

@@ -18,7 +18,8 @@ _ERROR = re.compile(
 )
 _REFUSED = re.compile(
     r"\W*((the )?user (has )?(rejected|denied|declined|cancell?ed|chose to skip|doesn't want)|rejected: true"
-    r"|aborted\b|tool_use_error|permission (to use|for this)|request interrupted|PreToolUse)",
+    r"|aborted\b|tool_use_error|permission (to use|for this)|request interrupted|PreToolUse"
+    r"|the tool call is rejected|tool \S+ was not run because)",
     re.IGNORECASE,
 )
 _EXIT_CODE = re.compile(r"(?im)^\W*(?:\w+ ){0,3}exit(?:ed with)?(?: exit)?[ _]code:? (-?\d+)\W*$")
