@@ -25,9 +25,6 @@ _TOOLS_IN_HOME = re.compile(r"/(?:\.[^/]+|Library|AppData|go/pkg)(?:/|$)")
 _PATH_ARGUMENT = re.compile(r"(?:path|file|filename|dir|directory|folder|cwd|uri)s?$", re.IGNORECASE)
 _PATH_IN_COMMAND = re.compile(r"""(?<![^\s"'=(<>])(?:\$HOME|~|\.\.|[A-Za-z]:)?/[^\s"'`;&|<>()*?$:,]+""")
 _CD = re.compile(r"\bcd\s")
-_DRIVE = re.compile(r"[A-Za-z]:")
-_GIT_BASH_DRIVE = re.compile(r"^/([A-Za-z])/")
-"""Git Bash spells `D:/src` as `/d/src`."""
 _MAX_PATH_LENGTH = 4096
 
 
@@ -126,8 +123,6 @@ class Locations:
     def absolute(self, path: str, folder: str = "") -> str:
         if self._home and path.startswith(("~", "$")):
             path = re.sub(r"^(?:~|\$HOME)(?=[/\\]|$)", lambda _: self._home, path)
-        if _DRIVE.match(self.folder):
-            path = _GIT_BASH_DRIVE.sub(lambda drive: f"{drive[1].upper()}:/", path)
         return located(path, folder or self.folder)
 
     def within_repository(self, path: str) -> tuple[str, str]:

@@ -106,6 +106,14 @@ def moving():
     return script.ask(notice).run("rm e.go", None).records
 
 
+def moving_unrecorded():
+    """Claude Desktop may give every line the same folder."""
+    script = Script("11111111", "D:\\shop").ask("Test it").run("cd /d/shop/src && go test ./...")
+    script.run("cd gone", "No such folder", error=True).run("(cd cli); rm a.go")
+    script.run("cd ../docs", "Shell cwd was reset to D:\\shop").run("cd web").run("rm b.go")
+    return [line | {"entrypoint": "claude-desktop"} for line in script.ask("And?").run("rm c.go").records]
+
+
 def places(house):
     tables = {"path": schema.CHANGES, "concat(ran_in, ' ', outcome)": schema.COMMANDS}
     return [
@@ -132,6 +140,16 @@ def test_a_call_starts_in_the_folder_where_the_last_one_left_off(instance, monke
     assert rows[0].cwd_starts == [2, 8, 11, 14]
     rebuild(house, rows)
     assert places(house) == expected
+
+
+def test_a_cd_is_followed_where_the_lines_do_not_record_it(instance, monkeypatch):
+    monkeypatch.setattr("memhouse_engine.ship.worker.SMALL_SOURCE", 0)
+    every = moving_unrecorded()
+    for end in (2, 5, len(every)):
+        write_jsonl(path(instance.home), every[:end])
+        instance.ship()
+    files = ["D:/shop/src/a.go", "D:/shop/web/b.go", "D:/shop/c.go"]
+    assert places(instance.house) == [files, ["D:/shop/src passed"]]
 
 
 def other_ending():

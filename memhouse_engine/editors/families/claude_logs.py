@@ -13,6 +13,7 @@ import msgspec
 from xxhash import xxh3_64_intdigest
 
 from memhouse_engine.base.own_output import Quotation
+from memhouse_engine.editors.families import claude_desktop
 from memhouse_engine.editors.families.claude_tools import ToolUseResult, applied_changes
 from memhouse_engine.editors.kit.anthropic import (
     add_usage,
@@ -27,7 +28,7 @@ from memhouse_engine.editors.kit.capture import Capture
 from memhouse_engine.editors.kit.source import File, Source
 from memhouse_engine.editors.kit.spill import spilled
 from memhouse_engine.editors.kit.store import Store, read_inside
-from memhouse_engine.editors.kit.transcript import Transcript
+from memhouse_engine.editors.kit.transcript import Facts, Transcript
 from memhouse_engine.editors.kit.values import loads, maybe_json, plain
 
 SIDE_CALLS = "calls.jsonl.record"
@@ -168,6 +169,7 @@ class LogState(msgspec.Struct):
     reply_length: int = 0
     """The characters so far of the response in `last_usage`."""
     reply_copied: bool = False
+    shell: claude_desktop.Shell = msgspec.field(default_factory=claude_desktop.Shell)
 
 
 class State(msgspec.Struct):
@@ -277,8 +279,10 @@ class Log:
         facts.version = facts.version or plain(line.version)
         facts.folder = facts.folder or line.cwd or ""
         # Any other line may be written late, after its call has changed the folder.
-        if line.type == "user" or not facts.working_folder:
-            facts.working_folder = line.cwd or facts.working_folder
+        if line.cwd and (line.type == "user" or not facts.working_folder):
+            facts.working_folder = line.cwd
+        if line.entrypoint == claude_desktop.ENTRYPOINT and not line.is_sidechain:
+            self.follow_shell(line, facts)
         facts.branch = line.git_branch or facts.branch
         if isinstance(line.entrypoint, str):
             facts.automated = line.entrypoint.startswith("sdk")
@@ -304,6 +308,16 @@ class Log:
             (self.user if line.type == "user" else self.assistant)(session, line, line.message)
         else:
             raise TypeError("no message")
+
+    def follow_shell(self, line: Line, facts: Facts) -> None:
+        shell = self.state.shell
+        blocks = blocks_of(line.message.content or []) if isinstance(line.message, Message) else []
+        if line.type == "assistant":
+            for block in blocks:
+                shell.call(block)
+        elif line.type == "user" and line.cwd and not line.is_meta:
+            shell.take(blocks, line.cwd, facts.folder)
+        facts.working_folder = shell.folder or facts.working_folder
 
     def replays(self, line: Line, session: Transcript) -> bool:
         """Say whether a subagent repeats its parent's reply, as a side question does under new ids."""

@@ -94,6 +94,8 @@ def located(path: str, folder: str) -> str:
     if path.startswith("file://"):
         path = re.sub(r"^/(?=[A-Za-z]:)", "", unquote(path.removeprefix("file://")))
     path = path.replace("\\", "/")
+    if folder[1:2] == ":":  # On Windows, Git Bash spells `D:/src` as `/d/src`.
+        path = re.sub(r"^/([A-Za-z])/", lambda drive: f"{drive[1].upper()}:/", path)
     if folder and not _ABSOLUTE.match(path):
         path = posixpath.join(located(folder, ""), path)
     return posixpath.normpath(path)
