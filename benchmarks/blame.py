@@ -19,6 +19,7 @@ import click
 
 from benchmarks.measuring import Figures, link_stores, seconds, throwaway
 from memhouse_engine.base.git import Git
+from memhouse_engine.provenance.blame.git import Checkout
 from memhouse_engine.provenance.blame.targets import blame
 
 FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
@@ -52,12 +53,17 @@ def line_accuracy(figures, cached, clone, files, show_misses):
         key = {number: id for id, spans in truth["sessions"].items() for number in numbers(spans)}
         added = set(numbers(truth["added"]))
         found = blame(cached, truth["path"], clone, limit=0)
+        dated = Checkout(clone, git).line_history(truth["path"], 1, len(found.text)).commits
         counts["in the key"] += len(added & key.keys())
         for author in found.authors:
             credited = added.intersection(author.lines)
             wrong = sorted(number for number in credited if key.get(number) != found.head(author).native_id)
             counts["credited"] += len(credited)
             counts["right"] += len(credited) - len(wrong)
+            counts.update(
+                disagreement(number in key, dated[number].hash != truth["commit"], found.text[number])
+                for number in wrong
+            )
             if show_misses and wrong:
                 print(
                     f"  {truth['commit'][:10]} {truth['path']}:{wrong[0]}, {len(wrong)} lines: {author.how}"
@@ -65,6 +71,15 @@ def line_accuracy(figures, cached, clone, files, show_misses):
     for name, count in counts.items():
         figures.add(f"lines: {name}", count)
     figures.add("lines: credited that are right", 100 * counts["right"] / max(counts["credited"], 1), "%")
+
+
+def disagreement(is_in_key, is_older, text):
+    """The key leaves out lines that a commit only renames or indents, and in places blank ones."""
+    if is_in_key:
+        return "the key names another session"
+    if is_older:
+        return "not in the key, and git blames an earlier commit"
+    return "not in the key, and new" if text.strip() else "not in the key, and blank"
 
 
 def numbers(spans):
