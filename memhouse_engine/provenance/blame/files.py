@@ -187,8 +187,10 @@ class FileBlame:
         opens = self.keys[number].endswith((":", "{", "(", "["))
         commits = self.history.commits
         together = [one for one in neighbours if commits.get(one) == commits.get(number)]
-        followed = together[-1:] if opens else together[:1]
-        return next((Verdict(writers[one], by_neighbour=True) for one in followed if one in writers), None)
+        # Next to a line of the same commit that no session wrote, it is as likely to be that writer's.
+        if not together or not all(one in writers for one in together):
+            return None
+        return Verdict(writers[together[-1 if opens else 0]], by_neighbour=True)
 
     def authors(self, verdicts: Mapping[int, Verdict], *, by_edit: bool) -> list[Author]:
         """One for each session or, with `by_edit`, for each of its edits."""

@@ -1,6 +1,6 @@
 """What edits took out, which tells moving or reformatting a line from writing it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from memhouse_engine.provenance.blame.evidence import Claim
@@ -16,21 +16,27 @@ class Removals:
         self._by_key: dict[str, dict[Edit, None]] = defaultdict(dict)
         self._by_session: dict[str, set[str]] = defaultdict(set)
         self._moved: dict[int, bool] = {}
+        self._multiplied: dict[Edit, Counter[str]] = {}
+        """The lines that an edit put in more often than it took them out."""
         added: dict[tuple[str, str], set[str]] = defaultdict(set)
         for edit in edits:
             ref = edit.session.ref
-            removed = {line.key for line in reflowed(side(edit.change.diff, "-"), text) if line.changed}
-            put_in = {line.key for line in side(edit.change.diff, "+") if line.changed}
+            removed, put_in = (
+                Counter(line.key for line in reflowed(side(edit.change.diff, sign), text) if line.changed)
+                for sign in "-+"
+            )
+            self._multiplied[edit] = put_in - removed
             for key in removed:
                 self._by_key[key][edit] = None
             # To take out one's own line from a file and put it back is still to have written it.
-            self._by_session[ref] |= removed - added[ref, edit.change.path]
-            added[ref, edit.change.path] |= put_in
+            self._by_session[ref] |= removed.keys() - added[ref, edit.change.path]
+            added[ref, edit.change.path] |= put_in.keys()
 
     def standing(self, claims: list[Claim], key: str) -> list[Claim]:
         """Without the claims of those who moved the line, or whose line was removed and written anew."""
         removers = self._by_key.get(key, {})
-        claims = [claim for claim in claims if not self._only_moved(claim, key)]
+        copies = [claim for claim in claims if claim.edit in removers and key in self._multiplied[claim.edit]]
+        claims = [claim for claim in claims if not self._only_moved(claim, key)] or copies
         if not claims:
             return []
         last = claims[-1].edit
