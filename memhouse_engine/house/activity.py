@@ -8,6 +8,8 @@ from typing import Literal
 
 import msgspec
 
+CommandKind = Literal["check", "commit", "pull_request"]
+
 TurnOutcome = Literal["answered", "interrupted", "waiting", "running"]
 
 
@@ -61,18 +63,19 @@ class Change(msgspec.Struct, kw_only=True, gc=False):
 
 
 class Command(msgspec.Struct, kw_only=True, gc=False):
-    """A check, which tests, lints or builds, or a commit."""
+    """A check, which tests, lints or builds; a commit; or something done to a pull request."""
 
     seq: int
     ts: datetime
     number: int
     call_id: str
-    kind: Literal["check", "commit"]
+    kind: CommandKind
     command: str
     outcome: Literal["passed", "failed", "unknown"]
     hash: str = ""
     """A commit's, as short as git printed it. It is empty after `git commit --quiet`."""
     subject: str = ""
+    """For pull requests, each as `REPOSITORY#NUMBER`, with spaces between."""
     branch: str = ""
     checks: list[str] = []
     """For a check, which of `test`, `lint` and `build` it did."""

@@ -62,6 +62,14 @@ CACHE = "prices = LeastRecentlyUsed(capacity=CATALOGUE_SIZE)\n"
 ARRANGE = "    basket = basket_with(items=THREE_BOOKS)\n"
 OLD_TESTS = f"def test_total():\n{ARRANGE}    assert basket.total == 30\n"
 NEW_TESTS = f"{OLD_TESTS}\ndef test_weight():\n{ARRANGE}    assert basket.grams == 900\n"
+LOOKUP = "owner = accounts.find(order.customer_id, include_archived=True)\n"
+WRAPPED = "owner = accounts.find(\n    order.customer_id,\n    include_archived=True,\n)\n"
+GUARD = "if order.is_cancelled_or_refunded:\n"
+NOTICE = "notify(owner, subject='Your order has shipped')\n"
+PUSH_EACH = """\
+for pr in 21 22; do
+  echo "PR #$pr"; git switch -q "topic-$pr"; make locks; git commit -qa --amend --no-edit; git push -qf
+done"""
 MIRRORS = ["use_mirror('https://eu.example.com')", "use_mirror('https://us.example.com')"]
 
 
@@ -192,7 +200,31 @@ def world(tmp_path_factory, server):
     tester.on("2026-03-17").run("make locks; git commit -qam 'Refresh the dependency locks'")
     site.commit("Refresh the dependency locks (#12)", "2026-03-19T11:00:00Z", locks="A = 1\n")
 
-    for script in (tester, swapper, styler, formatter, twin, stranger, busy):
+    mill = Repo(ada.home / "mill")
+    mill.commit("Start", "2026-03-01T11:00:00Z", locks="A = 0\n")
+    miller = Script("miller00", mill.folder, "2026-03-10").ask("Notify").edit("owners.py", "", LOOKUP)
+    miller.edit("owners.py", WRAPPED, "").edit("owners.py", "", WRAPPED).write("notices.py", NOTICE)
+    guards = f"log_the_decision(order)\nbegin()\n{GUARD}    refund()\n{GUARD}"
+    miller.edit("guards.py", f"{GUARD}log_the_decision(order)\nbegin()\n", guards)
+    mill.commit(
+        "Notify", "2026-03-10T11:00:00Z", owners=WRAPPED, guards=guards, notices=f"{NOTICE}\n{BY_HAND}"
+    )
+    opener = Script("opener00", mill.folder, "2026-03-11").ask("Update the locks")
+    opener.run("git push && gh pr create -b 'After #31'", "https://github.com/ada/mill/pull/20")
+    opener.run("gh pr create --fill --repo ada/site", "https://github.com/ada/site/pull/32")
+    opener.run("gh pr merge 33 -R ada/site")
+    opener.run("git push; sleep 34; gh pr list", "#34 Other").run("gh pr merge 35", "Conflict", error=True)
+    pusher = Script("pusher00", mill.folder, "2026-03-12").ask("Mend the open pull requests")
+    pusher.run(PUSH_EACH, "PR #21\nPR #22").run("gh pr merge 20 --squash")
+    pusher.run("gh pr checkout 36", "Switched to a new branch 'read'")
+    pusher.run("gh pr checkout 23", "Switched to a new branch 'bump'")
+    pusher.run("make locks; git commit -am Regenerate", "[bump 7654abc] Regenerate")
+    pusher.on("2026-03-14").run("gh pr merge 37")
+    for number in (20, 22, 23, *range(31, 38)):
+        at = "2026-03-13T11:00:00Z"
+        commits[number] = mill.commit(f"Bump (#{number})", at, locks=f"A = {number}\n")
+
+    for script in (miller, opener, pusher, tester, swapper, styler, formatter, twin, stranger, busy):
         script.save(ada)
     for script in (author, reviewer, remote, worker, committer, first, mover, outside, planner, parent):
         script.save(ada)
@@ -248,6 +280,9 @@ def test_a_line_leads_to_its_turn_and_what_was_said(blame, world):
         pytest.param("cache.py:1", ["parent00"], id="a subagent that is only in progress lines"),
         pytest.param("../site/tests.py:2", ["tester00"], id="boilerplate"),
         pytest.param("../site/tests.py:4-7", [], id="the same boilerplate, days later"),
+        pytest.param("../mill/owners.py:2", ["miller00"], id="formatted, then moved by its author"),
+        pytest.param("../mill/guards.py:5", ["miller00"], id="moved and repeated"),
+        pytest.param("../mill/notices.py:2", [], id="a blank line above one typed by hand"),
         pytest.param("pool.py", ["author00", "reviewer"], id="a file's writers"),
     ],
 )
@@ -292,6 +327,30 @@ def test_the_sessions_behind_a_commit(who, blame, world):
 def test_a_squash_is_known_by_its_subject_and_a_swap_by_either_line(who, world, monkeypatch):
     monkeypatch.chdir(world.ada.home / "site")
     assert (who("HEAD"), who("HEAD~")) == (["tester00"], ["swapper0"])
+
+
+@pytest.mark.parametrize(
+    ("number", "evidence"),
+    [
+        (20, {"opener00": "opened", "pusher00": "merged"}),
+        (22, {"pusher00": "pushed to"}),
+        (23, {"pusher00": "committed to"}),
+        pytest.param(31, {}, id="named in a description"),
+        pytest.param(32, {}, id="opened in another repository"),
+        pytest.param(33, {}, id="merged in another repository"),
+        pytest.param(34, {}, id="listed"),
+        pytest.param(35, {}, id="not merged"),
+        pytest.param(36, {}, id="only checked out"),
+        pytest.param(37, {}, id="after the squash"),
+    ],
+)
+def test_a_squash_that_no_edit_matches_is_known_by_its_number(blame, world, monkeypatch, number, evidence):
+    monkeypatch.chdir(world.ada.home / "mill")
+    hits = blame(world.commits[number], "--json").json["hits"]
+    assert [(hit["ref"][12:20], hit["how"]) for hit in hits] == [
+        (name, f"it {verb} pull request #{number}, and its edits match none of the 2 changed lines")
+        for name, verb in evidence.items()
+    ]
 
 
 def test_a_subagent_with_a_file_is_not_read_again_from_progress_lines(world):

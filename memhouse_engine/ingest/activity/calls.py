@@ -12,17 +12,20 @@ from memhouse_engine.editors.kit.edits import checks
 from memhouse_engine.editors.kit.edits.arguments import decoded
 from memhouse_engine.editors.kit.edits.checks import Outcome
 from memhouse_engine.editors.kit.edits.diffs import FileChange
+from memhouse_engine.editors.kit.edits.pull_requests import CREATE
 from memhouse_engine.editors.kit.edits.shell import Check, Effects
 from memhouse_engine.editors.kit.edits.tool_format import HEAD_CHARS, Ending, ToolFormat
 from memhouse_engine.editors.kit.transcript import Part
 from memhouse_engine.editors.kit.values import whole
-from memhouse_engine.house.activity import Change, Command
+from memhouse_engine.house.activity import Change, Command, CommandKind
 from memhouse_engine.house.rows import to_time
 from memhouse_engine.ingest.locations import Locations
 
 HOOK = "git hook"
 """The `command` of a check that git ran."""
 _CHECK_NUMBER = 0
+_FIRST_PULL_REQUEST_NUMBER = 1 << 20
+"""Commits are numbered from 1."""
 _COMMIT = re.compile(r"(?m)^\[([^\]\n]+?)(?: \(root-commit\))? ([0-9a-f]{7,40})\] (.*)")
 _NO_COMMIT = re.compile(r"nothing to commit|no changes added to commit")
 _GITS_OWN_LINES = re.compile(r"(?m)^(?:\[[^\]\n]+ [0-9a-f]{7,40}\]|error:|fatal:|hint:|remote:).*")
@@ -50,11 +53,12 @@ class Call:
     folder: str = ""
     """The working folder in which it starts, where the editor records one."""
     commands: dict[int, Command] = field(default_factory=dict)
-    """By number, its check and commits as far as they are known."""
+    """By number, its check, commits and pull requests as far as they are known."""
 
     @property
     def runs_commands(self) -> bool:
-        return bool(self.effects.check or self.effects.subjects or self.effects.runs_hooks)
+        effects = self.effects
+        return bool(effects.check or effects.subjects or effects.runs_hooks or effects.pull_requests)
 
     @property
     def matters(self) -> bool:
@@ -122,6 +126,7 @@ def advance_commands(call: Call, ending: Ending, locations: Locations) -> None:
         _advance_hook(call, ending, locations)
     if call.effects.subjects:
         _advance_commits(call, ending)
+    _advance_pull_requests(call, ending)
     for command in call.commands.values():
         command.processes = processes
         command.running = ending.status == "running"
@@ -190,28 +195,37 @@ def _advance_commits(call: Call, ending: Ending) -> None:
             call.commands[number].outcome = "failed" if has_failed else outcome
 
 
+def _advance_pull_requests(call: Call, ending: Ending) -> None:
+    """A script may open a pull request and then fail, so the address that it printed is enough."""
+    for number, action in enumerate(call.effects.pull_requests, _FIRST_PULL_REQUEST_NUMBER):
+        row = call.commands.get(number) or _row(call, number, "pull_request", action.command)
+        named = row.subject.split()
+        if ending.worked or (action.command == CREATE and "already exists" not in ending.output):
+            named += action.confirmed(ending.output)
+        elif action.command != CREATE:
+            named = []
+        row.subject = " ".join(dict.fromkeys(named))
+        row.branch = row.branch or whole(action.branch(ending.output))
+        if row.subject or ending.process:
+            call.commands[number] = row
+
+
 def _check_row(call: Call, command: str) -> Command:
+    return _row(call, _CHECK_NUMBER, "check", command)
+
+
+def _row(call: Call, number: int, kind: CommandKind, command: str) -> Command:
     return Command(
         seq=call.seq,
         ts=call.at,
-        number=_CHECK_NUMBER,
+        number=number,
         call_id=call.id,
-        kind="check",
+        kind=kind,
         command=command,
         outcome="unknown",
     )
 
 
 def commit_row(call: Call, number: int, hash: str, subject: str, branch: str = "") -> Command:
-    return Command(
-        seq=call.seq,
-        ts=call.at,
-        number=number,
-        call_id=call.id,
-        kind="commit",
-        command="git commit",
-        outcome="passed",
-        hash=hash,
-        subject=subject,
-        branch=branch,
-    )
+    row = _row(call, number, "commit", "git commit")
+    return msgspec.structs.replace(row, outcome="passed", hash=hash, subject=subject, branch=branch)

@@ -1,6 +1,5 @@
 """The sessions behind some commits: those whose edits they hold, and those that ran `git commit`."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from memhouse_engine.provenance.blame.evidence import CLOCK_SKEW, MIN_RUN
 from memhouse_engine.provenance.blame.git import GitCommit
 from memhouse_engine.provenance.blame.line_matcher import weight_of
 from memhouse_engine.provenance.blame.mentions import parts_mentioning
+from memhouse_engine.provenance.blame.pull_requests import NUMBER_IN_SUBJECT, workers_on
 from memhouse_engine.provenance.blame.ranges import Changeset
 from memhouse_engine.provenance.blame.repository import Repository
 from memhouse_engine.provenance.selection import Selection
@@ -28,7 +28,6 @@ _MAX_CALL = timedelta(hours=1)
 _CHANCE_SHARE = 0.1
 """Any two changes to a file may have this share of their lines in common."""
 _MAX_SUBJECT = 200
-_PULL_REQUEST = re.compile(r" \([#!]\d+\)$")
 
 
 @dataclass
@@ -45,7 +44,7 @@ class _Contribution:
 
 def _subjects(commit: GitCommit) -> list[str]:
     """Its subject, and last that without the number which a squash has added."""
-    return list(dict.fromkeys([commit.subject, _PULL_REQUEST.sub("", commit.subject)]))
+    return list(dict.fromkeys([commit.subject, NUMBER_IN_SUBJECT.sub("", commit.subject)]))
 
 
 def made_by(
@@ -96,8 +95,12 @@ class CommitBlame:
         ranked = sorted(self.contributions.values(), key=self._rank, reverse=True)
         if ranked and (self._is_significant(ranked[0]) or ranked[0].commits):
             return list(map(self._author, ranked))
-        if len(self.changeset.commits) == 1 and (witness := self._witness(self.changeset.commits[0])):
-            return [witness]
+        if len(self.changeset.commits) == 1:
+            [commit] = self.changeset.commits
+            if workers := self._of_pull_request(commit):
+                return workers
+            if witness := self._witness(commit):
+                return [witness]
         return [self._author(one) for one in ranked if any(map(self.attributor.is_recent, one.lines))]
 
     def _is_significant(self, contribution: _Contribution) -> bool:
@@ -128,9 +131,7 @@ class CommitBlame:
     def _author(self, contribution: _Contribution) -> Author:
         evidence = []
         if contribution.count:
-            evidence.append(
-                f"its edits match {contribution.count:,} of the {plural(self.total, 'changed line')}"
-            )
+            evidence.append(self._matching(contribution.count))
         if contribution.commits:
             evidence.append(self._committed(contribution.commits))
         how = ", and ".join(evidence)
@@ -149,6 +150,19 @@ class CommitBlame:
         if same_hash(last.hash, commits[0].hash):
             return "it made the commit"
         return f"it made a commit with this subject{f' ({last.hash})' if last.hash else ''}"
+
+    def _of_pull_request(self, commit: GitCommit) -> list[Author]:
+        """A script or a person may have written all that a session put into it."""
+        authors: dict[Key, Author] = {}
+        for author in workers_on(self.selection, self.repository, commit):
+            family = family_of(author.session)
+            author.how += f", and {self._matching(self.contributions[family].count)}"
+            authors.setdefault(family, author)
+        return list(authors.values())
+
+    def _matching(self, count: int) -> str:
+        matched = f"{count:,}" if count else "none"
+        return f"its edits match {matched} of the {plural(self.total, 'changed line')}"
 
     def _witness(self, commit: GitCommit) -> Author | None:
         """A session that cannot have read the commit from a log, since it knew of it too early.

@@ -57,6 +57,16 @@ class Commit:
     branch: str = ""
 
 
+@dataclass
+class PullRequestCall:
+    session: Session
+    seq: int
+    ts: datetime
+    command: str
+    branch: str
+    """The one that it checked out."""
+
+
 @dataclass(eq=False)
 class CheckRun:
     """A command that tested, linted or built."""
@@ -142,6 +152,13 @@ def read_commits(house: House, sessions: Iterable[Session], where: str = "") -> 
             commit = Commit(session, row.seq, row.at, row.short_hash, row.title, row.on_branch)
             commits.setdefault((session.key, row.short_hash or (row.seq, row.number)), commit)
     return list(commits.values())
+
+
+def read_pull_requests(house: House, sessions: Iterable[Session], where: str) -> list[PullRequestCall]:
+    return [
+        PullRequestCall(session, row.seq, row.at, row.text, row.on_branch)
+        for session, row in _commands(house, sessions, "pull_request", where)
+    ]
 
 
 def read_checks(house: House, sessions: Iterable[Session]) -> list[CheckRun]:

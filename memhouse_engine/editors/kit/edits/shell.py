@@ -5,9 +5,10 @@ import re
 import shlex
 from dataclasses import dataclass, field
 
-from memhouse_engine.editors.kit.edits import checks
+from memhouse_engine.editors.kit.edits import checks, pull_requests
 from memhouse_engine.editors.kit.edits.diffs import FileChange, lines_of, located, signed, written
 from memhouse_engine.editors.kit.edits.patches import from_patch
+from memhouse_engine.editors.kit.edits.pull_requests import PullRequestAction
 from memhouse_engine.editors.kit.edits.shell_syntax import UNKNOWN, ShellCommand, parse
 
 COMMIT_WORDS = ("commit", "cherry-pick", "revert", "rebase")
@@ -63,6 +64,7 @@ class Effects:
     subjects: list[str] = field(default_factory=list)
     """One for each commit: the first line of its message, or nothing if the command does not give it."""
     check: Check | None = None
+    pull_requests: list[PullRequestAction] = field(default_factory=list)
     runs_hooks: bool = False
     """It commits or pushes and prints little else, so any check in its output is a git hook's."""
     by_shell: bool = False
@@ -96,6 +98,7 @@ def effects_of(script: str) -> Effects:
         if not may_have_stopped and not (command.sets_status and command.operator == ";"):
             effects.certain = len(effects.changes)
     effects.check = _check(commands)
+    effects.pull_requests = list(pull_requests.actions_of(script, commands))
     effects.runs_hooks &= all(command.words[0] in _AROUND_A_COMMIT for command in commands)
     return effects
 
@@ -106,6 +109,7 @@ def _might_have_effects(script: str) -> bool:
     return (
         not names.isdisjoint(_PROGRAMS)
         or ("git" in names and not names.isdisjoint(_GIT_COMMANDS))
+        or (not names.isdisjoint(pull_requests.PROGRAMS) and bool(names & {"create", "merge", "checkout"}))
         or ("sed" in names and " -i" in script)
         or (bool(_INTO_A_FILE.search(script)) and ("<<" in script or bool(names & {"echo", "printf"})))
         or bool(checks.SCRIPT.search(script))
