@@ -17,6 +17,7 @@ _NAME = re.compile(r"[\w.-]+")
 _PROGRAMS = {"mv", "rm", "tee", "patch", "apply_patch", *checks.PROGRAMS}
 _GIT_COMMANDS = {"push", "apply", *COMMIT_WORDS}
 _INTO_A_FILE = re.compile(r">(?!&| ?/dev/null)")
+_IN_PLACE = re.compile(r"(?<!\S)(?:-[\dEalnprsuwz]*i|--in-place)")
 _NEVER_FAILS = {
     "cd",
     "echo",
@@ -110,7 +111,7 @@ def _might_have_effects(script: str) -> bool:
         not names.isdisjoint(_PROGRAMS)
         or ("git" in names and not names.isdisjoint(_GIT_COMMANDS))
         or (not names.isdisjoint(pull_requests.PROGRAMS) and bool(names & {"create", "merge", "checkout"}))
-        or ("sed" in names and " -i" in script)
+        or (bool(names & {"sed", "perl"}) and bool(_IN_PLACE.search(script)))
         or (bool(_INTO_A_FILE.search(script)) and ("<<" in script or bool(names & {"echo", "printf"})))
         or bool(checks.SCRIPT.search(script))
     )
@@ -164,7 +165,7 @@ def _changes_by_program(command: ShellCommand) -> list[FileChange]:
             return [FileChange(new, "rename", old_path=old) for old, new in zip(sources, paths, strict=True)]
         case "rm" | "git rm" if not has_flag("rR") and "--cached" not in words:
             return [FileChange(path, "delete") for path in operands]
-        case "sed" if has_flag("i"):
+        case "sed" | "perl" if any(map(_IN_PLACE.match, words[1:])):
             scripts = max(words.count("-e"), 1)
             return [FileChange(path) for path in operands[scripts:]]
     return []
