@@ -78,6 +78,11 @@ class HouseFolder:
         return self.path / "last-used"
 
     @property
+    def failed_write_file(self) -> Path:
+        """Its time of change is when the running engine was last found to have lost a write."""
+        return self.path / "failed-write"
+
+    @property
     def identity_file(self) -> Path:
         return self.path / "identity.json"
 

@@ -17,7 +17,7 @@ import psutil
 from memhouse_engine.base.files import save_state, write_private
 from memhouse_engine.base.processes import last_output_line, python_module, spawn, wait_until
 from memhouse_engine.base.roles import daemon_role, pass_role
-from memhouse_engine.bundled import config, data_parts, migration_process
+from memhouse_engine.bundled import config, data_parts, failed_writes, migration_process
 from memhouse_engine.bundled.access_requests import RequestHandler
 from memhouse_engine.bundled.config import users_xml
 from memhouse_engine.bundled.folder import HouseFolder, Running
@@ -54,6 +54,7 @@ class Keeper:
         self.port = 0
         self.requests = RequestHandler(self.folder, settings.database)
         self._has_announced = False
+        self._next_write_check = 0.0
 
     def run(self) -> None:
         failures = 0
@@ -82,8 +83,18 @@ class Keeper:
             merges.tend()
             if not self.needed():
                 self.stopping.set()
-            elif pulse.has_stopped() or self.requests.wants_restart(time.time()):
+            elif self._has_lost_a_write() or pulse.has_stopped() or self.requests.wants_restart(time.time()):
                 return
+
+    def _has_lost_a_write(self) -> bool:
+        if time.monotonic() < self._next_write_check:
+            return False
+        try:
+            return failed_writes.note_failure(self.folder, self.port, failed_writes.LOOK_SECONDS)
+        except OSError:  # A silent engine is the heartbeat's concern.
+            return False
+        finally:
+            self._next_write_check = time.monotonic() + failed_writes.LOOK_SECONDS
 
     def _note_damaged_parts(self, admin: Client) -> None:
         """Do this before any client comes, so that its first search knows what the engine could not load."""
@@ -113,14 +124,17 @@ class Keeper:
         write_private(folder.path / "config.xml", config.server_xml(self.port, identity.key, self.memory_mb))
         users = users_xml(identity, self.settings.database, *roster.in_force(now))
         write_private(folder.path / "users.xml", users)
+        failed_writes.remove_cut_statements(folder)
         log = folder.path / "engine.log"
         with spawn(python_module("memhouse_engine.bundled.engine"), log, tethered=True) as process:
             try:
                 wait_until(lambda: process.poll() is not None or _listens(process.pid, self.port), 100)
                 if not _listens(process.pid, self.port):
                     raise HouseError(f"The engine did not come up: {last_output_line(log)}")
-                endpoint = identity.endpoint(self.port, admin=True)
-                yield Engine(process, Client(partial(_while_alive, process, endpoint)), identity.member)
+                endpoint = failed_writes.checked_endpoint(folder, self.port, admin=True)
+                admin = Client(partial(_while_alive, process, endpoint))
+                failed_writes.remove_cut_parts(folder, admin)
+                yield Engine(process, admin, identity.member)
             finally:
                 folder.running_file.unlink(missing_ok=True)
                 # All that it has acknowledged is on disk, and a frozen process would outlast SIGTERM.

@@ -12,6 +12,7 @@ from filelock import FileLock
 from memhouse_engine.base.files import load_state, private_folder
 from memhouse_engine.base.processes import last_output_line, python_module, spawn, wait_until
 from memhouse_engine.bundled import migration_process
+from memhouse_engine.bundled.failed_writes import checked_endpoint
 from memhouse_engine.bundled.folder import HouseFolder, Running
 from memhouse_engine.bundled.migration_process import MigrationWatch
 from memhouse_engine.errors import HouseError, MemhouseError
@@ -38,7 +39,7 @@ class BundledHouse:
     def endpoint(self, *, admin: bool = False) -> Endpoint:
         running = self._current() or self._start()
         self.folder.used_file.touch()
-        return self.folder.identity().endpoint(running.port, admin=admin)
+        return checked_endpoint(self.folder, running.port, admin=admin)
 
     def admin_client(self, timeout: float = 120) -> Client:
         return Client(lambda: self.endpoint(admin=True), timeout)

@@ -4,7 +4,7 @@ import base64
 import os
 import re
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from http.client import HTTPConnection, HTTPException, HTTPResponse
 from urllib.parse import urlencode, urlsplit
 
@@ -99,9 +99,10 @@ def forward(
     patience = limits["max_execution_time"] + 10
     engine = HTTPConnection(urlsplit(endpoint.url).netloc, timeout=patience, blocksize=1 << 18)
     try:
-        with suppress(BrokenPipeError, ConnectionResetError):  # It may refuse before it has read the data.
-            engine.request("POST", f"/?{urlencode(fields)}", body, headers)
-        return statement, engine.getresponse()
+        with nullcontext() if statement.kind == "select" else endpoint.writing():
+            with suppress(BrokenPipeError, ConnectionResetError):  # It may refuse before it reads the data.
+                engine.request("POST", f"/?{urlencode(fields)}", body, headers)
+            return statement, engine.getresponse()
     except (OSError, HTTPException) as error:
         engine.close()
         raise HouseUnreachable("The house stopped answering.", "Try again.") from error

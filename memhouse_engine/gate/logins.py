@@ -5,11 +5,12 @@ import hashlib
 import math
 import threading
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from starlette.requests import Request
 
 from memhouse_engine.base.processes import wait_until
+from memhouse_engine.bundled.failed_writes import checked_endpoint
 from memhouse_engine.bundled.folder import Running
 from memhouse_engine.bundled.launch import START_SECONDS, BundledHouse
 from memhouse_engine.bundled.roster import Roster
@@ -113,8 +114,8 @@ class Logins:
         return client
 
     def _endpoint(self, user: str, password: str) -> Endpoint:
-        url = f"http://127.0.0.1:{self._running().port}"
-        return Endpoint(url, user, password, self._house.folder.identity().key)
+        owners = checked_endpoint(self._house.folder, self._running().port)
+        return replace(owners, user=user, password=password)
 
     def _running(self) -> Running:
         """The gate waits out a restart, and never starts a house that its owner has stopped."""

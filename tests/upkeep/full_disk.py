@@ -19,6 +19,7 @@ def assert_called_full(ada, command):
 def check(ada):
     write_jsonl(path(ada.home), [user("before", uuid="1")])
     ada.ship()
+    running = BundledHouse(ada.settings).running()
     ballast = ada.settings.home / "ballast"
     with ballast.open("wb", buffering=0) as file, suppress(OSError):
         while file.write(bytes(1 << 20)):
@@ -27,6 +28,7 @@ def check(ada):
     assert len(ada.cli("search", "before", "--json").json["hits"]) == 1
     for command in ("ship", "status", "doctor"):
         assert_called_full(ada, command)
+    assert BundledHouse(ada.settings).running() == running, "the engine tried no write"
 
     BundledHouse(ada.settings).stop()
     with ballast.open("ab", buffering=0) as file, suppress(OSError):

@@ -1,7 +1,8 @@
 """Where a house is, and who logs in to it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
@@ -37,6 +38,10 @@ class Endpoint:
     ca_file: str = ""
     fingerprint: str = ""
     """The SHA-256 of the one certificate to accept, whoever signed it and whatever names it has."""
+    writing: Callable[[], AbstractContextManager[None]] = field(
+        default=nullcontext, compare=False, repr=False
+    )
+    """Entered around each write. It raises if the house cannot be trusted to have stored it."""
 
 
 def is_loopback(url: str) -> bool:

@@ -2,15 +2,15 @@
 
 import io
 import logging
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import cast
 from urllib.parse import urlsplit
 
 import clickhouse_connect
 import msgspec
 from clickhouse_connect.driver import Client as Driver
-from clickhouse_connect.driver.httpclient import HttpClient
 from urllib3 import HTTPResponse, PoolManager, make_headers
 from urllib3.exceptions import HTTPError
 
@@ -38,6 +38,7 @@ from memhouse_engine.house.server_settings import (
 PIECE_BYTES = 1 << 20
 ERROR_BYTES = 32 << 10
 """Room for the error at the end of a failed answer, which ClickHouse cuts to 16 KB."""
+_WRITES = re.compile(r"\s*(ALTER|CREATE|INSERT|OPTIMIZE)\b")
 
 # The driver logs its failures as well as raising them, which would print over the app.
 logging.getLogger("clickhouse_connect").addHandler(logging.NullHandler())
@@ -91,23 +92,24 @@ class Link:
         yield held
 
     def command(self, sql: str, params: Params, settings: Params) -> None:
-        self._driver.command(sql, dict(params or {}), settings=self.settings.allowed(settings or {}))
+        with self.endpoint.writing() if _WRITES.match(sql) else nullcontext():
+            self._driver.command(sql, dict(params or {}), settings=self.settings.allowed(settings or {}))
 
     def insert(self, table: str, columns: Sequence[str], data: bytes, fmt: str) -> None:
         compression = None
         if self._remote and self._standalone:  # A gate takes no compressed request.
             compression = "zstd"
             data = zstd.compress(data, 1)
-        # As a file, which the driver cannot send a second time behind our back.
-        self._driver.raw_insert(
-            table,
-            columns,
-            io.BytesIO(data),
-            self.settings.allowed(FOR_INSERTS),
-            fmt,
-            compression,
-            transport_settings={"Content-Length": str(len(data))},
-        )
+        with self.endpoint.writing():
+            self._driver.raw_insert(
+                table,
+                columns,
+                io.BytesIO(data),  # A file, which the driver cannot send a second time behind our back.
+                self.settings.allowed(FOR_INSERTS),
+                fmt,
+                compression,
+                transport_settings={"Content-Length": str(len(data))},
+            )
 
 
 @contextmanager
@@ -139,8 +141,6 @@ def announce_wait(endpoint: Endpoint) -> None:
 
 def _connect(endpoint: Endpoint, pool: PoolManager, timeout: float) -> Driver:
     clickhouse_connect.common.set_setting("use_protocol_version", False)
-    # The driver would have each answer held back in a file, which a full disk cuts short with no error.
-    HttpClient.params = {"wait_end_of_query": "0"}
     url = urlsplit(endpoint.url)
     return clickhouse_connect.get_client(
         interface=url.scheme,

@@ -93,7 +93,7 @@ def _is_silent(pool: urllib3.PoolManager, url: str) -> bool:
 
 
 class _WatchedConnection(HTTPConnection):
-    def request(self, *args: Any, **kwargs: Any) -> None:
+    def request(self, method: str, url: str, *args: Any, **kwargs: Any) -> None:
         if self.sock is None:
             self.connect()
         # urllib3 would allow each block of an upload only as long as it allows connecting.
@@ -102,7 +102,8 @@ class _WatchedConnection(HTTPConnection):
             watch.attach(self.sock)
         if on_request := getattr(_current, "on_request", None):
             on_request()
-        super().request(*args, **kwargs)
+        # The driver has its login's answers held back in a file, for which a full disk has no room.
+        super().request(method, url.replace("wait_end_of_query=1", "wait_end_of_query=0"), *args, **kwargs)
 
 
 class _WatchedTlsConnection(_WatchedConnection, urllib3.connection.HTTPSConnection):

@@ -12,6 +12,7 @@ from memhouse_engine.base import faults
 from memhouse_engine.base.files import save_state, write_private
 from memhouse_engine.base.processes import die_with_parent
 from memhouse_engine.bundled import data_parts
+from memhouse_engine.bundled.failed_writes import checked_endpoint
 from memhouse_engine.bundled.folder import HouseFolder
 from memhouse_engine.bundled.migration_process import MigrationState, waiting_at_most
 from memhouse_engine.errors import Damaged, MemhouseError
@@ -113,7 +114,7 @@ def main(port: int) -> None:
     try:
         with folder.migration.hold(wait=10), waiting_at_most(0):
             save_state(folder.migration_file, MigrationState())
-            migrate_house(settings, Client(folder.identity().endpoint(port, admin=True), STATEMENT_SECONDS))
+            migrate_house(settings, Client(checked_endpoint(folder, port, admin=True), STATEMENT_SECONDS))
             _replace_older_daemon(settings)
     except Exception as error:
         failure = faults.explained(error, settings.home, "migrating the house")
