@@ -53,6 +53,10 @@ class DiskFull(HouseError):
     """There is no room on the house's disk or on this machine's. The same work succeeds once there is."""
 
 
+class RequestTooLarge(HouseError):
+    """A proxy in front of the house limits the size of a request."""
+
+
 class Damaged(HouseError):
     """Something that the house stored is missing or unreadable."""
 

@@ -19,6 +19,7 @@ from memhouse_engine.errors import (
     HouseStuck,
     HouseUnreachable,
     LoginRefused,
+    RequestTooLarge,
 )
 
 STUCK_CODE = 209
@@ -73,10 +74,6 @@ class NotReady(HouseUnreachable):
 
 class TookTooLong(HouseUnreachable):
     """The house took a request, and did not answer it in the time allowed."""
-
-
-class RequestTooLarge(HouseError):
-    """A proxy in front of the house limits the size of a request."""
 
 
 def translate(error: Exception, url: str, user: str) -> HouseError | None:

@@ -12,7 +12,7 @@ import msgspec
 from xxhash import xxh3_64_intdigest
 
 from memhouse_engine.base.grouping import groups
-from memhouse_engine.errors import MemhouseError
+from memhouse_engine.errors import MemhouseError, RequestTooLarge
 from memhouse_engine.ingest.blocks import REDACTED
 from memhouse_engine.sync import namesakes
 from memhouse_engine.sync.arrivals import accepts, lacks
@@ -196,14 +196,30 @@ def _move_copies(
     families = (list(family) for _, family in groupby(copies, lambda item: item.family))
     done = 0
     for some in groups(families, size=len, room=COPIES_PER_BATCH - 1):
-        group = [item for family in some for item in family]
+        size = sum(map(len, some))
 
-        def show(share: float, first: int = done, count: int = len(group)) -> None:
+        def show(share: float, first: int = done, count: int = size) -> None:
             on_progress(first + int(share * count), len(copies), doing)
 
         show(0)
-        receipt.add(_move_group(source, target, group, show))
-        done += len(group)
+        receipt.add(_move_families(source, target, some, show))
+        done += size
+    return receipt
+
+
+def _move_families(
+    source: Peer, target: Peer, families: list[list[Item]], show: Callable[[float], None]
+) -> Receipt:
+    """If a proxy refuses a row for its size, halve the group until only that row's session is left out."""
+    try:
+        return _move_group(source, target, [item for family in families for item in family], show)
+    except RequestTooLarge as refusal:
+        if len(families) == 1:
+            [family] = families
+            return Receipt(failed={item.key for item in family}, problems=[f"{family[0].family}: {refusal}"])
+    middle = len(families) // 2
+    receipt = _move_families(source, target, families[:middle], show)
+    receipt.add(_move_families(source, target, families[middle:], show))
     return receipt
 
 

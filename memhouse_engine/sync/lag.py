@@ -23,7 +23,7 @@ class PeerStatus(msgspec.Struct):
     """Sessions that are new or have changed since."""
     erasures_to_send: int
     error: str
-    """Why the last attempt failed, if it did."""
+    """Why the last attempt failed, or left something out."""
 
     summary: str
     """As in "box · synced 2h ago · 3 to send"."""

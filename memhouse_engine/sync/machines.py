@@ -140,10 +140,11 @@ class PeerConnection:
         outcome = self._exchange.run(on_progress)
         self._peer.host = one_line(self._exchange.peer_host)
         self._peer.agent = self._agent or self._peer.agent
-        note_success(self._local, self._peer)
         problems = [f"Not sent: {problem}" for problem in outcome.sent.problems]
         problems += [f"Not received: {problem}" for problem in outcome.received.problems]
         problems += [f"Not withdrawn: {problem}" for problem in outcome.withdrawn.problems]
+        problems = [one_line(problem, 500) for problem in problems[:SHOWN_PROBLEMS]]
+        note_success(self._local, self._peer, next(iter(problems), ""))
         synced = Synced(
             self._peer.name,
             sent=len(outcome.sent.families),
@@ -152,7 +153,7 @@ class PeerConnection:
             erased_there=outcome.sent.erased,
             marks=outcome.sent.marks + outcome.received.marks,
             withdrawn=outcome.withdrawn.erased,
-            problems=[one_line(problem, 500) for problem in problems[:SHOWN_PROBLEMS]],
+            problems=problems,
         )
         if isinstance(remote, SshPeer):
             synced.bytes_sent = remote.channel.bytes_sent
@@ -161,7 +162,7 @@ class PeerConnection:
         return synced
 
 
-def note_success(local: HousePeer, peer: KnownPeer) -> None:
+def note_success(local: HousePeer, peer: KnownPeer, problem: str = "") -> None:
     with registry.updated(local.house.settings.home, peer) as current:
         current.host = peer.host
         current.agent = peer.agent
@@ -171,7 +172,7 @@ def note_success(local: HousePeer, peer: KnownPeer) -> None:
         current.to_send = lag.sessions_in(local.inventory.unsent())
         current.failures = 0
         current.retry_at = 0
-        current.error = ""
+        current.error = problem
 
 
 def sync_each(peers: list[KnownPeer], sync: Callable[[KnownPeer], Synced]) -> list[Synced]:

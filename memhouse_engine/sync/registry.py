@@ -56,7 +56,7 @@ class KnownPeer(msgspec.Struct, kw_only=True):
     failures: int = 0
     retry_at: float = 0
     error: str = ""
-    """Why the last attempt failed, if it did."""
+    """Why the last attempt failed, or left something out."""
     is_team: bool = False
     """It is the team's house. Its address is a URL, and its login is in the settings."""
     may_sleep: bool = False

@@ -60,3 +60,22 @@ def test_inserts_get_smaller_until_they_pass_and_a_row_that_cannot_names_the_cau
     write_jsonl(path(proxied.home, "huge"), [user(incompressible(0, 30_000))])
     ran = proxied.cli("ship")
     assert ran.code == 1 and "proxy" in ran.err and "client_max_body_size" in ran.err
+
+
+def test_a_session_that_the_proxy_refuses_holds_up_no_other_on_its_way_to_the_team(proxied, bundled):
+    texts = {"archive": incompressible(0, 30_000), "part": "again " * 20_000, "small": "one", "tiny": "two"}
+    for name, text in texts.items():
+        write_jsonl(path(bundled.home, f"{name}-session"), [user(text)])
+    env = proxied.env
+    login = ["--url", env["MEMHOUSE_URL"], "--user", env["MEMHOUSE_USER"], "--password-file", "-"]
+    login += ["--db", env["MEMHOUSE_DB"]]
+    ran = bundled.cli("install", *login, "--yes", input=env["MEMHOUSE_PASSWORD"])
+    assert ran.code == 1, ran
+    for name in ("archive", "part"):
+        assert f"Not sent: claude-code:{name}-session: A proxy" in ran.out
+    assert proxied.select("text", "parts", "ORDER BY text") == [("one",), ("two",)]
+
+    write_jsonl(path(bundled.home, "later-session"), [user("three")])
+    assert bundled.cli("sync", "--json").json["sent"] == 1
+    [team] = bundled.cli("status", "--json").json["peers"]
+    assert team["to_send"] == 2 and "client_max_body_size" in team["error"]

@@ -20,6 +20,7 @@ from memhouse_engine.errors import (
     HouseUnreachable,
     LoginRefused,
     OutcomeUnknown,
+    RequestTooLarge,
 )
 from memhouse_engine.house.client.endpoint import KEY_HEADER as KEY_HEADER
 from memhouse_engine.house.client.endpoint import Endpoint as Endpoint
@@ -118,8 +119,6 @@ class Client:
         If a proxy refuses their size, they go in smaller inserts, cut between the items of a list or else
         between lines of JSON.
         """
-        from memhouse_engine.house.failures import RequestTooLarge
-
         body = data if isinstance(data, bytes) else b"".join(data)
         if len(body) < self._refused_bytes or len(_pieces(data, fmt)) < 2:
             try:
