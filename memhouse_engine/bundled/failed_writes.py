@@ -8,14 +8,14 @@ restarts an engine that has counted one. It does so before the sources of a merg
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from memhouse_engine.bundled.folder import HouseFolder
-from memhouse_engine.errors import FREE_SPACE, DiskFull, HouseStuck
+from memhouse_engine.errors import FREE_SPACE, DiskFull, HouseError
 from memhouse_engine.house.client import KEY_HEADER, Client, Endpoint
 
 MIN_FREE_BYTES = 1 << 20
@@ -29,12 +29,24 @@ _BROKEN = "broken-on-start_"
 
 def checked_endpoint(folder: HouseFolder, port: int, *, admin: bool = False) -> Endpoint:
     """Give the engine's endpoint, with its writes confirmed."""
-    endpoint = folder.identity().endpoint(port, admin=admin)
-    return replace(endpoint, writing=partial(confirmed, folder, port))
+    identity = folder.identity()
+    writing = partial(_confirmed, folder, identity.endpoint(port, admin=True))
+    return replace(identity.endpoint(port, admin=admin), writing=writing)
+
+
+def note_failure(folder: HouseFolder, admin: Endpoint, timeout: float = LOOK_SECONDS) -> bool:
+    """Ask whether the engine has lost a write, and record it if so. Raises `HouseError` if it does not say."""
+    try:
+        has_failed = _ask(admin, timeout)
+    except ConnectionError:  # It has ended, and its count with it.
+        has_failed = folder.free_bytes() < MIN_FREE_BYTES
+    if has_failed:
+        folder.failed_write_file.touch()
+    return has_failed
 
 
 @contextmanager
-def confirmed(folder: HouseFolder, port: int) -> Iterator[None]:
+def _confirmed(folder: HouseFolder, admin: Endpoint) -> Iterator[None]:
     """Raise unless what the engine writes meanwhile has reached the disk."""
     full = DiskFull("The disk is full where the house keeps its data.", FREE_SPACE)
     if folder.free_bytes() < MIN_FREE_BYTES:
@@ -43,37 +55,29 @@ def confirmed(folder: HouseFolder, port: int) -> Iterator[None]:
     try:
         yield
     except Exception:  # Reading back a short file fails in many ways.
-        with suppress(TimeoutError):
-            note_failure(folder, port, LOOK_SECONDS)
+        with suppress(HouseError):
+            note_failure(folder, admin)
         if _last_failure(folder) == before:
             raise
     else:
-        try:
-            note_failure(folder, port, CONFIRM_SECONDS)
-        except TimeoutError as error:
-            raise HouseStuck("The bundled house's engine has stopped answering.", "Try again.") from error
+        note_failure(folder, admin, CONFIRM_SECONDS)
     if _last_failure(folder) != before:  # The keeper may have noted it, and restarted the engine.
         raise full
 
 
-def note_failure(folder: HouseFolder, port: int, timeout: float) -> bool:
-    """Ask whether the engine has lost a write, and record it if so. Raises `TimeoutError`."""
+def _ask(admin: Endpoint, timeout: float) -> bool:
+    """Not through a `Client`, whose login costs more than a small insert."""
     from http.client import HTTPConnection, HTTPException
 
-    admin = folder.identity().endpoint(port, admin=True)
     headers = {KEY_HEADER: admin.key, "X-ClickHouse-User": admin.user, "X-ClickHouse-Key": admin.password}
-    # Not through a `Client`, whose login costs more than a small insert.
-    engine = HTTPConnection(urlsplit(admin.url).netloc, timeout=timeout)
-    try:
-        engine.request("POST", "/", _COUNT, headers)
-        has_failed = engine.getresponse().read() == b"1\n"
-    except (ConnectionError, HTTPException):  # It has ended.
-        return False
-    finally:
-        engine.close()
-    if has_failed:
-        folder.failed_write_file.touch()
-    return has_failed
+    with closing(HTTPConnection(urlsplit(admin.url).netloc, timeout=timeout)) as engine:
+        try:
+            engine.request("POST", "/", _COUNT, headers)
+            return bool(int(engine.getresponse().read()))
+        except HTTPException as error:
+            raise ConnectionError from error
+        except (TimeoutError, ValueError) as error:
+            raise HouseError("The bundled house did not confirm a write.", "Try again.") from error
 
 
 def remove_cut_statements(folder: HouseFolder) -> None:

@@ -90,8 +90,8 @@ class Keeper:
         if time.monotonic() < self._next_write_check:
             return False
         try:
-            return failed_writes.note_failure(self.folder, self.port, failed_writes.LOOK_SECONDS)
-        except OSError:  # A silent engine is the heartbeat's concern.
+            return failed_writes.note_failure(self.folder, self.requests.admin.locate())
+        except (HouseError, OSError):  # A silent engine is the heartbeat's concern.
             return False
         finally:
             self._next_write_check = time.monotonic() + failed_writes.LOOK_SECONDS
