@@ -35,7 +35,7 @@ def checked_endpoint(folder: HouseFolder, port: int, *, admin: bool = False) -> 
 
 
 def note_failure(folder: HouseFolder, admin: Endpoint, timeout: float = LOOK_SECONDS) -> bool:
-    """Ask whether the engine has lost a write, and record it if so. Raises `HouseError` if it does not say."""
+    """Ask whether the engine has lost a write, and record it if so. Raises if it does not say."""
     try:
         has_failed = _ask(admin, timeout)
     except ConnectionError:  # It has ended, and its count with it.

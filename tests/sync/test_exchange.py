@@ -63,6 +63,7 @@ def test_a_rewrite_keeps_its_earlier_version_and_a_session_in_two_places_keeps_b
     assert view(laptop) == view(box) and len(view(box)["sessions"]) == 1
     assert box.found("first draft", earlier=True) == ["one-session"] and not box.found("first draft")
     assert all(holds(each, text) for each in (laptop, box) for text in ("Went on here", "Went on there"))
+    assert box.found("went here", earlier=True) == ["one-session"]
 
 
 def test_an_appended_line_costs_the_same_in_a_long_log_and_nothing_new_costs_two_calls(laptop, box):
