@@ -3,7 +3,7 @@
 import time
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache, partial
 from pathlib import Path
@@ -14,6 +14,7 @@ from xxhash import xxh3_64_hexdigest
 from memhouse_engine.base.problems import Problem, SourceError
 from memhouse_engine.editors import editor
 from memhouse_engine.editors.kit.capture import Progress, Skipped
+from memhouse_engine.errors import RequestTooLarge
 from memhouse_engine.house import archive
 from memhouse_engine.house.archive import Archived, Entry, Manifest
 from memhouse_engine.house.house import House
@@ -80,7 +81,21 @@ class Load:
     jobs: list[Job]
 
     def ship(self) -> list[Outcome]:
-        """Nothing is done until this returns: only then are the rows known to be stored."""
+        """Nothing is done until this returns: only then are the rows known to be stored.
+
+        If a proxy refuses a row for its size, the load is halved until only that row's source is left out.
+        """
+        try:
+            return self._ship()
+        except RequestTooLarge as refusal:
+            if len(self.jobs) == 1:
+                retried = SourceError("unreadable", refusal.cause, refusal.remedy)
+                return [_Shipment(self, self.jobs[0]).failure(retried)]
+        middle = len(self.jobs) // 2
+        halves = (replace(self, jobs=jobs) for jobs in (self.jobs[:middle], self.jobs[middle:]))
+        return [outcome for half in halves for outcome in half.ship()]
+
+    def _ship(self) -> list[Outcome]:
         self.masker = self.masker.current(self.house)
         self.holdings = Holdings(self.house, self.jobs, self.masker.forgotten.blocks)
         self.disk = Disk()
@@ -126,15 +141,16 @@ class _Shipment:
         except _Expired as expired:
             return Outcome(key, Checkpoint(signature, in_house=True, ended=expired.ended))
         except Exception as error:
-            return Outcome(key, self._failure(error), self.job.bookmark)
+            return self.failure(error)
 
-    def _failure(self, error: Exception) -> Checkpoint:
+    def failure(self, error: Exception) -> Outcome:
         problem = source_problem(
             error, self.reader.name, self.found.source.path, self.load.house.settings.home
         )
-        return Checkpoint(
+        checkpoint = Checkpoint(
             self.found.signature, [problem], failures=self.job.failures + 1, tally=self.job.tally
         )
+        return Outcome(self.found.key, checkpoint, self.job.bookmark)
 
     def _ship(self) -> Outcome:
         bookmark = self.job.bookmark

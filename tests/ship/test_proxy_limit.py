@@ -51,15 +51,17 @@ def incompressible(seed, words):
     return " ".join(str(numbers.randrange(10**6)) for _ in range(words))
 
 
-def test_inserts_get_smaller_until_they_pass_and_a_row_that_cannot_names_the_cause(proxied):
+def test_inserts_get_smaller_until_they_pass_and_a_row_that_cannot_holds_up_no_other(proxied):
     for number in range(12):
         write_jsonl(path(proxied.home, f"session-{number}"), [user(incompressible(number, 2500))])
     assert proxied.ship().sessions == 12
     assert len(proxied.select("seq", "parts")) == 12
 
     write_jsonl(path(proxied.home, "huge"), [user(incompressible(0, 30_000))])
-    ran = proxied.cli("ship")
-    assert ran.code == 1 and "proxy" in ran.err and "client_max_body_size" in ran.err
+    write_jsonl(path(proxied.home, "small"), [user("regardless")])
+    [problem] = proxied.ship().problems
+    assert problem.failed and problem.path.endswith("huge.jsonl") and "client_max_body_size" in str(problem)
+    assert proxied.found("regardless") == ["small"]
 
 
 def test_a_session_that_the_proxy_refuses_holds_up_no_other_on_its_way_to_the_team(proxied, bundled):
