@@ -66,6 +66,7 @@ LOOKUP = "owner = accounts.find(order.customer_id, include_archived=True)\n"
 WRAPPED = "owner = accounts.find(\n    order.customer_id,\n    include_archived=True,\n)\n"
 GUARD = "if order.is_cancelled_or_refunded:\n"
 NOTICE = "notify(owner, subject='Your order has shipped')\n"
+SET_UP = "repo = open_repository(folder)\nstage_everything(repo)\n{}\npush_branch(repo)\nfetch_origin(repo)\n"
 PUSH_EACH = """\
 for pr in 21 22; do
   echo "PR #$pr"; git switch -q "topic-$pr"; make locks; git commit -qa --amend --no-edit; git push -qf
@@ -202,13 +203,18 @@ def world(tmp_path_factory, server):
 
     mill = Repo(ada.home / "mill")
     mill.commit("Start", "2026-03-01T11:00:00Z", locks="A = 0\n")
-    miller = Script("miller00", mill.folder, "2026-03-10").ask("Notify").edit("owners.py", "", LOOKUP)
-    miller.edit("owners.py", WRAPPED, "").edit("owners.py", "", WRAPPED).write("notices.py", NOTICE)
+    miller = Script("miller00", mill.folder, "2026-03-10").ask("Notify").edit("owners.py", "# more\n", LOOKUP)
+    miller.edit("owners.py", WRAPPED, "").edit("owners.py", "# more\n", WRAPPED).write("notices.py", NOTICE)
     guards = f"log_the_decision(order)\nbegin()\n{GUARD}    refund()\n{GUARD}"
     miller.edit("guards.py", f"{GUARD}log_the_decision(order)\nbegin()\n", guards)
     mill.commit(
         "Notify", "2026-03-10T11:00:00Z", owners=WRAPPED, guards=guards, notices=f"{NOTICE}\n{BY_HAND}"
     )
+    miller.edit("cases.py", "# more\n", SET_UP.format("make_commit(repo)"))
+    case = f"{TAX}{SET_UP}{SHIP}"
+    copier = Script("copier00", mill.folder, "2026-03-11").ask("Add a case")
+    copier.edit("cases.py", "# more\n", case.format("head = make_commit(repo)")).save(ada)
+    mill.commit("Add a case", "2026-03-11T11:00:00Z", cases=case.format("make_commit(repo)"))
     opener = Script("opener00", mill.folder, "2026-03-11").ask("Update the locks")
     opener.run("git push && gh pr create -b 'After #31'", "https://github.com/ada/mill/pull/20")
     opener.run("gh pr create --fill --repo ada/site", "https://github.com/ada/site/pull/32")
@@ -283,6 +289,7 @@ def test_a_line_leads_to_its_turn_and_what_was_said(blame, world):
         pytest.param("../mill/owners.py:2", ["miller00"], id="formatted, then moved by its author"),
         pytest.param("../mill/guards.py:5", ["miller00"], id="moved and repeated"),
         pytest.param("../mill/notices.py:2", [], id="a blank line above one typed by hand"),
+        pytest.param("../mill/cases.py:5", [], id="amended by hand into another session's boilerplate"),
         pytest.param("pool.py", ["author00", "reviewer"], id="a file's writers"),
     ],
 )

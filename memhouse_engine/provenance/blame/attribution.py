@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from memhouse_engine.provenance.blame.candidates import candidate_edits
-from memhouse_engine.provenance.blame.evidence import CLOCK_SKEW, Claim, claims_on, strongest
+from memhouse_engine.provenance.blame.evidence import CLOCK_SKEW, Claim, claims_on, strays, strongest
 from memhouse_engine.provenance.blame.git import GitCommit
 from memhouse_engine.provenance.blame.git_diff import DiffLine, FileDiff
 from memhouse_engine.provenance.blame.line_matcher import is_trivial, key_of
@@ -131,6 +131,7 @@ class Attributor:
                 ]
                 if claim := strongest(fitting):
                     file.claims[line] = claim
+            _drop_strays(file)
             _claim_leftovers(file, committed)
 
     def _start_of_work(
@@ -153,6 +154,13 @@ class Attributor:
             first |= {family: min(ts, first.get(family, ts)) for family, ts in whole.items()}
         authors = [family for family, count in lines.items() if count >= _MIN_SHARE * len(candidates)]
         return min([self.period.since, *(first[family] for family in authors)])
+
+
+def _drop_strays(file: FileAttribution) -> None:
+    for side in file.diff.sides.values():
+        chosen = {place: file.claims[line] for place, line in enumerate(side.lines) if line in file.claims}
+        for place in strays(chosen):
+            del file.claims[side.lines[place]]
 
 
 def _claim_leftovers(file: FileAttribution, committed: Mapping[DiffLine, datetime]) -> None:

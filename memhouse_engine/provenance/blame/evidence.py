@@ -1,7 +1,7 @@
 """Weighing the evidence that an edit wrote a line, and choosing between edits that both may have."""
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -111,6 +111,22 @@ def strongest(claims: Sequence[Claim]) -> Claim | None:
     claims = [claim for claim in claims if claim is claims[0] or not repeats(claim, claims[0])]
     best = max((claim.run.weight for claim in claims), default=0)
     return next((claim for claim in reversed(claims) if 2 * claim.run.weight > best), None)
+
+
+def strays(chosen: Mapping[int, Claim]) -> list[int]:
+    """Of the claims chosen by place, those whose run went mostly to other sessions' edits.
+
+    Such a run is boilerplate that its edit wrote somewhere else, and that differs here by a line or two.
+    """
+    kept = Counter(id(claim.run) for claim in chosen.values())
+    lost = set()
+    for key, claim in {id(claim.run): claim for claim in chosen.values()}.items():
+        run = claim.run
+        written = (place for place, line in zip(run.places, run.lines, strict=True) if line.changed)
+        rivals = (chosen[place].edit.session.family for place in written if place in chosen)
+        if sum(family != claim.edit.session.family for family in rivals) > kept[key]:
+            lost.add(key)
+    return [place for place, claim in chosen.items() if id(claim.run) in lost]
 
 
 def repeats(claim: Claim, first: Claim) -> bool:

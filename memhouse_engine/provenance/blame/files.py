@@ -16,7 +16,7 @@ from memhouse_engine.errors import MemhouseError
 from memhouse_engine.provenance.blame.attribution import SAME_SITTING, family_of
 from memhouse_engine.provenance.blame.authors import Author
 from memhouse_engine.provenance.blame.candidates import candidate_edits
-from memhouse_engine.provenance.blame.evidence import CLOCK_SKEW, Claim, claims_on, repeats, strongest
+from memhouse_engine.provenance.blame.evidence import CLOCK_SKEW, Claim, claims_on, repeats, strays, strongest
 from memhouse_engine.provenance.blame.git import Checkout, LineHistory
 from memhouse_engine.provenance.blame.line_matcher import Line, Text, is_trivial, key_of, weight_of
 from memhouse_engine.provenance.blame.mentions import seen_before
@@ -119,6 +119,8 @@ class FileBlame:
             possible = [claim for claim in by_number.get(number, ()) if self._may_have_written(claim, number)]
             if claim := self._writer(removals.standing(possible, self.keys[number]), number):
                 writers[number] = claim
+        for place in strays({bisect_left(numbers, number): claim for number, claim in writers.items()}):
+            del writers[numbers[place]]
         verdicts = {}
         for number in self.wanted:
             if number in writers:
