@@ -15,14 +15,15 @@ _MIN_SCORE = 1.5
 _MIN_RELEVANCE = 1
 """Of a passage that neither comes just before the edit nor concludes the turn."""
 _CODE_BLOCK = re.compile(r"(?ms)^ *```.*?(?:^ *```|\Z)")
-_PASSAGE = re.compile(r"(?m)^[ \t]*(?>(?:[-*•] |\d+[.)] |> )?)(?![|#])(\S.*)")
+_PASSAGE = re.compile(r"(?m)^[ \t]*(?:[-*•>] |\d+[.)] |(?![-*•>] |\d+[.)] ))(?![|#])(\S.*)")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.) +(?=[^a-z])")
 _NARRATION = re.compile(
     r"(?i)\W*(?:(?:now|next|first|then|finally|also|good|great|perfect|ok(?:ay)?|alright)\b\W*)*"
     r"(?:let me|let'?s|i['’]?ll|i['’]m \w+ing|i am \w+ing|i will|i need to|i (?:have|see|can see|understand)"
     r"|here(?:['’]s| is| are)"
     r"|we need to|time to|want me|would you|shall i|should i|(?:add|updat|check|runn|verify|look|read)ing\b)"
-    r"|\W*(?:now|next) (?:step|add|update|fix|create|remove|the|for|run|wire|write|i)\b"
+    r"|\W*(?:now|next) (?:step|add|update|fix|create|remove|the|for|run|wire|write|i"
+    r"|apply|use|make|change|replace|implement|move|rename|handle)\b"
 )
 _ERRAND = re.compile(
     r"(?i)\b(?:let me|i['’](?:ll|m)|i (?:will|am|need to))(?: (?:also|now|first|just|then|\w+ly|do\w*))*"
@@ -36,7 +37,8 @@ _OPENER = re.compile(
 )
 _STATUS = re.compile(
     r"(?i)\b(?:tests?|checks?|lint|build|ci|suite)\b[^.]{0,60}\b(?:pass(?:es|ed|ing)?|green|clean|running)\b"
-    r"|\b(?:pushed|committed|published|pull request|PR|verified with|validation:)(?![a-z])|https?://|^::"
+    r"|\b(?:pushed|committed|rebased|published|pull request|PR|verified with|validation:)(?![a-z])|https?://|^::"
+    r"|^the (?:\w+ )?diff (?:is|has|only)\b|^(?:created|filed|opened) (?:issue |ticket )?\W*(?:[a-z]+-|#)\d"
 )
 _CAUSE = re.compile(
     r"(?i)\b(?:because|so that|so (?:the|it|a|an|we|they|no|any|\S+ (?:can|is|are|does|no))|otherwise|since"
@@ -83,7 +85,7 @@ def terms_of(text: str) -> set[str]:
 def is_narration(text: str) -> bool:
     """Whether it only announces the next step, as "Now add the test:" does."""
     text = text.strip()
-    announces = bool(_NARRATION.match(text)) or text.endswith(":")
+    announces = bool(_NARRATION.match(text)) or text.rstrip("*_").endswith(":")
     return bool(_ERRAND.search(text)) or (announces and not _CAUSE.search(text))
 
 

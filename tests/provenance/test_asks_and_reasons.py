@@ -90,10 +90,24 @@ def test_a_reason_explains_its_own_hunk_and_is_never_narration():
         "The checkout is detached, so I’ll create a branch before editing the pool.",
         "The unit test built only the harness, so the pool is untried. I’ll run it once to be sure.",
         "The problem is in [src/pool.py](/src/pool.py:301):",
+        "**Step 8: Add the timeout to limits.py, and update its callers:**",
+        "Now apply the timeout in limits.py at each call.",
     ],
 )
 def test_the_agents_errands_explain_nothing(said):
     assert Reasons([Reply(5, said)]).of("limits.py", ["TIMEOUT = 5"], 2) == ""
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Created ENT-161 in the project for the next release.",
+        "The final diff is limited to the one file of limits.",
+        "Rebased on the main branch, with nothing in the way.",
+    ],
+)
+def test_a_report_on_the_work_around_the_code_explains_nothing(said):
+    assert Reasons([Reply(5, said, is_conclusion=True)]).of("", ["TIMEOUT = 5"], None) == ""
 
 
 def test_a_headline_is_the_first_sentence_that_says_something():
