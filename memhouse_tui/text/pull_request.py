@@ -71,10 +71,12 @@ class _Description:
             return
         ask = prompt.ask
         words = self.prose(wording.ask_words(ask.words), 140) or "No prompt"
-        if ask.earlier and not ask.chosen:
-            words = f"{self.prose(wording.ask_words(ask.earlier), 100)} → {words}"
+        if (before := ask.earlier or ask.offer) and not ask.chosen:
+            words = f"{self.prose(wording.ask_words(before), 100)} → {words}"
         yield f"- **{words}** ({self.files(hunks)})"
         yield from (f"  - {self.prose(item, 160)}" for item in ask.chosen)
+        if ask.offer and ask.earlier:
+            yield f"  - In reply to “{self.prose(ask.offer, 160)}”"
         if (reason := self.review.reasons[prompt]) and reason not in self.quoted:
             self.quoted.add(reason)
             yield f"  - {self.prose(reason, MAX_REASON)}"
@@ -107,7 +109,9 @@ class _Description:
             if concern == "overwrites":
                 yield from self.overwrites(hunks)
             elif hunks:
-                yield f"- {headings[concern]}: {self.files(hunks)}"
+                lines = sum(len(hunk.lines) for hunk in hunks)
+                size = f"{plural(lines, 'line')} in " if lines else ""
+                yield f"- {headings[concern]}: {size}{self.files(hunks)}"
 
     def overwrites(self, hunks: list[Hunk]) -> Iterator[str]:
         earlier = dict.fromkeys(replaced.prompt for hunk in hunks for replaced in hunk.overwritten)

@@ -87,7 +87,9 @@ def check_words(runs: Sequence[CheckRun]) -> str:
 def latest_of_each_kind(runs: Sequence[CheckRun]) -> list[CheckRun]:
     """Of runs in order of time: the last that tested, the last that linted and the last that built."""
     latest = {kind: run for run in runs for kind in run.kinds or [""]}
-    return list(dict.fromkeys(latest[kind] for kind in sorted(latest, reverse=True)))
+    found = {latest[kind].command: latest[kind] for kind in sorted(latest, reverse=True)}
+    within_others = {part for command in found for part in command.split(" && ") if part != command}
+    return [run for command, run in found.items() if command not in within_others]
 
 
 def hunk_notes(review: Review, hunk: Hunk) -> list[Note]:

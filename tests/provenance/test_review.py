@@ -156,6 +156,7 @@ def test_a_description_is_safe_to_post(review, world):
     text = review("--markdown").out
     assert "- **do 1 and 3** (`limits.py`, `old.py`, `retry.py`)\n  - 1\\. No retries\n" in text
     assert CAUSE in text and "- Failed: `pytest`" in text and "…/rates.txt" in text
+    assert "- Not from a recorded session: 2 lines in `notes.txt`, `retry.py`" in text
     assert str(world.ada.home) not in text and "Maple2024x" not in text
     assert "@everyone" not in text and "#12" not in text
     assert set(re.findall(r"<(\w+)", MarkdownIt().render(text))) == {"h2", "ul", "li", "strong", "code"}
