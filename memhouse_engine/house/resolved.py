@@ -25,7 +25,7 @@ def copies(house: House, owner: str) -> str:
 
 
 def _current(house: House, owner: str, where: str = "1") -> str:
-    return f"{copies(house, owner)} WHERE {where} ORDER BY {PREFERENCE} LIMIT 1 BY ref"
+    return f"{copies(house, owner)} WHERE {where} ORDER BY ref, {PREFERENCE} LIMIT 1 BY ref"
 
 
 def live(house: House, owner: str, table: Table, where: str = "1") -> str:

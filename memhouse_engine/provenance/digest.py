@@ -32,11 +32,11 @@ from memhouse_engine.query.request import Request
 from memhouse_engine.query.search.searcher import matching_families
 from memhouse_engine.query.sessions.catalog import CachedHouse, Catalog
 from memhouse_engine.query.sessions.repository_scope import repository_scope
-from memhouse_engine.query.sessions.session import Session
+from memhouse_engine.query.sessions.session import Key, Session
 from memhouse_engine.query.sessions.turns import turns_of
 from memhouse_engine.usage import prices
 from memhouse_engine.usage.stats import stats
-from memhouse_engine.usage.tally import FamilyKey, Tally
+from memhouse_engine.usage.tally import Tally
 
 DEFAULT_PERIOD = timedelta(days=7)
 _MAX_QUOTED = 1000
@@ -152,10 +152,18 @@ def digest(cached: CachedHouse, request: Request) -> Digest:
 
     def answer() -> Digest:
         catalog = matching_families(cached, request, request.query(), short_refs=True)
-        spent = stats(cached, request.text, request.scope, repo=request.repo, tools=False, now=now).sessions
+        spent = stats(
+            cached,
+            request.text,
+            request.scope,
+            splits=[("session",)],
+            costliest=None,
+            repo=request.repo,
+            now=now,
+        ).by["session"]
         entries = _entries(cached.house, catalog, list(catalog.sessions.values()), period)
         for entry in entries:
-            entry.spent = spent.get(entry.session.key, entry.spent)
+            entry.spent = spent.get(catalog.address(entry.session), entry.spent)
         _join_repositories(cached.house, entries, request.repo)
         return Digest(catalog, since, query.until, _projects(catalog, entries))
 
@@ -185,7 +193,7 @@ def _entries(house: House, catalog: Catalog, sessions: Sequence[Session], period
     families = [catalog.families[key] for key in moments]
     members = [member for family in families for member in family.members]
 
-    def by_family(records: Iterable[T]) -> dict[FamilyKey, list[T]]:
+    def by_family(records: Iterable[T]) -> dict[Key, list[T]]:
         found = defaultdict(list)
         for record in records:
             if record.ts in period:
@@ -241,7 +249,8 @@ def _join_repositories(house: House, entries: list[Entry], here: str) -> None:
 
 def _projects(catalog: Catalog, entries: list[Entry]) -> dict[str, list[Entry]]:
     def name_of(group: list[Entry]) -> str:
-        return catalog.projects.of(max(group, key=lambda entry: is_known(entry.session.repository)).session)
+        session = max(group, key=lambda entry: is_known(entry.session.repository)).session
+        return catalog.projects.of(session.repository, session.project)
 
     by_repository = defaultdict(list)
     for entry in entries:

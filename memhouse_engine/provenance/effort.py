@@ -62,8 +62,8 @@ def cost_of(house: House, catalog: Catalog, prompts: Sequence[Prompt]) -> dict[K
         spent[key] = tally = tally_of(
             one for one in responses if any(_holds(prompt, int(one.at.timestamp())) for prompt in asked)
         )
-        tally.families = {key}
-        tally.unmetered = set() if tally.responses else {key}
+        tally.sessions = 1
+        tally.unmetered = int(not tally.responses)
     return spent
 
 

@@ -1,18 +1,17 @@
 """The numbers of one row of a ranking, or of the whole."""
 
-from dataclasses import dataclass, field
+from typing import TypeVar
 
-FamilyKey = tuple[str, str]
-"""The owner and ref of a top-level session."""
+import msgspec
 
 
-@dataclass(slots=True)
-class Tally:
-    families: set[FamilyKey] = field(default_factory=set)
-    unmetered: set[FamilyKey] = field(default_factory=set)
-    """Those of the families whose editor recorded no usage at all."""
+class Tally(msgspec.Struct, array_like=True):
+    sessions: int = 0
+    """Top-level ones. Adding two tallies counts twice a session that is in both."""
+    unmetered: int = 0
+    """Those of the sessions whose editor recorded no usage at all."""
     responses: int = 0
-    tokens: list[int | None] = field(default_factory=lambda: [None] * 5)
+    tokens: list[int | None] = msgspec.field(default_factory=lambda: [None] * 5)
     """In the order of `resolved.TOKENS`. None until some response has that count."""
     cost: float | None = None
     """In dollars, for the tokens that have a price. None if none has."""
@@ -24,8 +23,8 @@ class Tally:
     """An estimate of what placeholders leave out of `cost`, which is then only a lower bound."""
 
     def add(self, other: "Tally") -> None:
-        self.families |= other.families
-        self.unmetered |= other.unmetered
+        self.sessions += other.sessions
+        self.unmetered += other.unmetered
         self.count(other.responses, other.inexact, other.tokens, other.cost, other.unpriced)
         self.uncounted_cost += other.uncounted_cost
 
@@ -53,10 +52,6 @@ class Tally:
         return -round(self.cost or 0, 9), -(self.total_tokens or 0), -self.sessions
 
     @property
-    def sessions(self) -> int:
-        return len(self.families)
-
-    @property
     def usage(self) -> dict[str, int | None]:
         input, output, cache_read, *writes = self.tokens
         return {"input": input, "output": output, "cache_read": cache_read, "cache_write": _known(writes)}
@@ -81,21 +76,20 @@ class Tally:
             "cost_usd": self.cost_usd,
             "estimated_cost_usd": self.estimated_cost_usd,
             "unknown": {
-                "sessions_without_usage": len(self.unmetered),
+                "sessions_without_usage": self.unmetered,
                 "unpriced_tokens": self.unpriced,
                 "inexact_responses": self.inexact,
             },
         }
 
 
-@dataclass(slots=True)
-class ToolTally:
-    families: set[FamilyKey] = field(default_factory=set)
+class ToolTally(msgspec.Struct, array_like=True):
+    sessions: int = 0
     calls: int = 0
     errors: int = 0
 
     def add(self, other: "ToolTally") -> None:
-        self.families |= other.families
+        self.sessions += other.sessions
         self.calls += other.calls
         self.errors += other.errors
 
@@ -109,8 +103,11 @@ class ToolTally:
         return self.errors / self.calls
 
     def facts(self) -> dict[str, object]:
-        counts = {"sessions": len(self.families), "calls": self.calls, "errors": self.errors}
+        counts = {"sessions": self.sessions, "calls": self.calls, "errors": self.errors}
         return {**counts, "error_rate": round(self.error_rate, 4)}
+
+
+T = TypeVar("T", Tally, ToolTally)
 
 
 def _known(counts: list[int | None]) -> int | None:

@@ -70,5 +70,8 @@ class Tariff(msgspec.Struct):
 
     def rates(self, moment: int, prompt: int) -> Rates:
         """For a response at `moment` whose prompt, cached tokens included, was `prompt` tokens long."""
-        price = next((p for p in self.prices[:0:-1] if p.applies(moment)), self.prices[0])
-        return next((rates for above, rates in price.tiers[:0:-1] if prompt > above), price.tiers[0][1])
+        tiers = self.price(moment).tiers
+        return next((rates for above, rates in tiers[:0:-1] if prompt > above), tiers[0][1])
+
+    def price(self, moment: int) -> Price:
+        return next((price for price in self.prices[:0:-1] if price.applies(moment)), self.prices[0])

@@ -50,7 +50,7 @@ def stats(
     """
     from memhouse_engine.base.repositories import repository
     from memhouse_engine.usage import prices
-    from memhouse_engine.usage.expenses import expenses
+    from memhouse_engine.usage.expenses import SESSIONS, expenses
     from memhouse_engine.usage.groupings import check
     from memhouse_engine.usage.stats import stats
 
@@ -58,7 +58,14 @@ def stats(
     text = query_text(filters, **named)
     opened = cached_house()
     scope = scope or ("all" if "user" in by else "mine")
-    found = stats(opened, text, scope, repo=repository(str(working_folder())), tools="tool" in by)
+    found = stats(
+        opened,
+        text,
+        scope,
+        splits=[by, ("session",)] if costly else [by],
+        costliest=None if "session" in by else SESSIONS,
+        repo=repository(str(working_folder())),
+    )
     facts = found.facts(*by)
     lines = list(_tool_lines(found, by) if "tool" in by else _lines(found, by))
     if costly:
@@ -76,7 +83,7 @@ def _lines(found: "Stats", by: Sequence["Grouping"]) -> Iterator[str]:
     if not found.total.sessions:
         yield f"Nothing to add up among the house's {plural(found.stored.families, 'session')}."
         return
-    groups = found.spent_by(*by) if by else {}
+    groups = found.spent[tuple(by)] if by else {}
     rows = [(*_names(found, by, names), *_amounts(tally)) for names, tally in groups.items()]
     rows.append(("total", *("" for _ in by[1:]), *_amounts(found.total)))
     named: Sequence[str] = by
@@ -108,8 +115,8 @@ def _expense_lines(found: "Stats", expenses: Sequence["Expense"]) -> Iterator[st
 
 def _tool_lines(found: "Stats", by: Sequence["Grouping"]) -> list[str]:
     rows = []
-    for names, tally in found.calls_by(*by).items():
-        counts = (f"{count:,}" for count in (len(tally.families), tally.calls, tally.errors))
+    for names, tally in found.called[tuple(by)].items():
+        counts = (f"{count:,}" for count in (tally.sessions, tally.calls, tally.errors))
         rows.append((*_names(found, by, names), *counts, amounts.percent(tally.error_rate)))
     if not rows:
         return [f"No tool calls in {plural(found.total.sessions, 'session')}."]

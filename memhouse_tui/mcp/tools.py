@@ -16,7 +16,7 @@ from memhouse_engine.query.sessions import parts
 from memhouse_engine.query.sessions.catalog import CachedHouse, Catalog
 from memhouse_engine.query.sql import runner
 from memhouse_engine.usage.coverage import coverage
-from memhouse_engine.usage.expenses import expenses
+from memhouse_engine.usage.expenses import SESSIONS, expenses
 from memhouse_engine.usage.groupings import Grouping
 from memhouse_engine.usage.stats import stats
 from memhouse_tui.connection import Connection
@@ -90,9 +90,14 @@ class Tools:
     ) -> str:
         """Add up tokens and estimated cost. `query` is as in `search`. `costly` lists what cost most."""
         query = own_by_default(self.connection, query, scope)
-        dimensions = [grouping for grouping in (by, then_by) if grouping]
+        dimensions = tuple(grouping for grouping in (by, then_by) if grouping)
         found = stats(
-            self.connection.cached_house(), query, scope, repo=self._repo, tools="tool" in dimensions
+            self.connection.cached_house(),
+            query,
+            scope,
+            splits=[dimensions, ("session",)] if costly else [dimensions],
+            costliest=max(offset + limit + 1, SESSIONS),
+            repo=self._repo,
         )
         if not found.total.sessions:
             nothing = f"Nothing matches {value(query)} with scope={scope}."

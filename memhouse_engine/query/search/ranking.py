@@ -170,12 +170,9 @@ class Statement:
 
     def run(self, limit: int | None) -> list[Ranked]:
         columns = {"owner": f"'{schema.checked(self.owner)}'"}
-        required = "1"
         order = "ended DESC"
         if self.terms:
             columns |= self._rank()
-            has_terms = all_of(f"weight{i} {'=' if t.negated else '>'} 0" for i, t in self.terms.items())
-            required = f"by_id OR {has_terms}"
         if self.terms and self.request.sort == "best":
             order = "tier DESC, weight DESC, freshness DESC"
         counted = {
@@ -187,10 +184,23 @@ class Statement:
         totals = (f"countIf({what}) OVER ()" if may_occur else "0" for what, may_occur in counted.items())
         columns["totals"] = f"[{', '.join(totals)}]"
         statement = (
-            f"SELECT *, {_aliased(columns)} FROM ({self._families()}) WHERE {required}"
+            f"SELECT *, {aliased(columns)} FROM ({self._families()}) WHERE {self._has_terms()}"
             f" ORDER BY listed DESC, {order}, ref DESC{'' if limit is None else f' LIMIT {limit}'}"
         )
         return self.house.client.rows(Ranked, statement, self.sql.params, JOIN_SETTINGS)
+
+    def matches(self) -> str:
+        """Write what a family must pass, for a statement that groups `sessions` by `head` and has `ended`."""
+        required = ["max(is_head AND in_scope)", *self.filters()]
+        if self.terms:
+            required.append(
+                f"head IN (SELECT head FROM ({self._families(head='head')}) WHERE {self._has_terms()})"
+            )
+        return all_of(required)
+
+    def _has_terms(self) -> str:
+        has_all = all_of(f"weight{i} {'=' if term.negated else '>'} 0" for i, term in self.terms.items())
+        return f"by_id OR {has_all}" if self.terms else "1"
 
     def filters(self) -> list[str]:
         """Write what a family must pass, whatever its text."""
@@ -219,7 +229,7 @@ class Statement:
             "freshness": f"ended + least(matches, {MAX_REPEATS}) * {DAY} + is_nearby * {SAME_REPOSITORY}",
         }
 
-    def _families(self) -> str:
+    def _families(self, **more: str) -> str:
         """Select each family that passes the filters, with the best that it has of the terms."""
         columns = {
             "ref": "anyIf(session_ref, is_head)",
@@ -234,7 +244,7 @@ class Statement:
         if self.terms:
             rows = self._weighed(rows)
             columns |= self._matches()
-        return f"SELECT {_aliased(columns)} FROM ({rows}) GROUP BY head HAVING {all_of(self.filters())}"
+        return f"SELECT {aliased(columns | more)} FROM ({rows}) GROUP BY head HAVING {all_of(self.filters())}"
 
     def _matches(self) -> dict[str, str]:
         """Write the best that a family's labels and live parts have of each term, and of all together."""
@@ -273,7 +283,7 @@ class Statement:
                 in_part = "0"
             columns[f"term{i}"] = f"greatest({in_part}, is_head * in_title{i}, in_labels{i} * {TOOL})"
         return (
-            f"SELECT *, {_aliased(columns)} FROM ({sessions}) AS s"
+            f"SELECT *, {aliased(columns)} FROM ({sessions}) AS s"
             " LEFT ARRAY JOIN spans AS span_segment, span_ends AS span_end"
             f" LEFT JOIN ({self._parts()}) AS p ON span_segment = segment AND seq < span_end"
         )
@@ -297,7 +307,7 @@ class Statement:
         well_formed = "1" if self.owner == self.house.member else f"NOT ({loader.MALFORMED})"
         where = all_of([self.chosen, self._candidates(), well_formed])
         return (
-            f"SELECT {_aliased(columns | more)} FROM {table} FINAL WHERE {where}"
+            f"SELECT {aliased(columns | more)} FROM {table} FINAL WHERE {where}"
             f" ORDER BY ref, {resolved.PREFERENCE} LIMIT 1 BY ref"
         )
 
@@ -355,7 +365,7 @@ class Statement:
             sessions = self.house.table(schema.SESSIONS, self.owner)
             where += f" AND segment IN (SELECT arrayJoin(segments) FROM {sessions} WHERE {self.chosen})"
         table = self.house.table(schema.PARTS, self.owner)
-        return f"SELECT segment, seq, {_aliased(columns)} FROM {table} WHERE {where}"
+        return f"SELECT segment, seq, {aliased(columns)} FROM {table} WHERE {where}"
 
     def _has(self, term: Term, *, reading: bool) -> str:
         """Build the condition that a part has a term where the query wants it, or by the index may have."""
@@ -382,5 +392,5 @@ def _may_be_a_whole_word(term: Term) -> bool:
     return len(term.texts) == 1 and is_token(term.text) and not term.negated
 
 
-def _aliased(expressions: dict[str, str]) -> str:
+def aliased(expressions: dict[str, str]) -> str:
     return ", ".join(f"{expression} AS {name}" for name, expression in expressions.items())

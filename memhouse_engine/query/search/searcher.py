@@ -15,11 +15,11 @@ from memhouse_engine.query.request import Request
 from memhouse_engine.query.search import change_filters, snippets
 from memhouse_engine.query.search.change_filters import Actions, Trace, left_by, trace_of
 from memhouse_engine.query.search.finder import Finder, Top
-from memhouse_engine.query.search.ranking import Ranked, Ranking, Tier, index_settles, selectivity
+from memhouse_engine.query.search.ranking import Ranked, Ranking, Statement, Tier, index_settles, selectivity
 from memhouse_engine.query.search.results import Hit, Results, add_states
 from memhouse_engine.query.search.spelling import corrections
 from memhouse_engine.query.sessions import loader
-from memhouse_engine.query.sessions.catalog import CachedHouse, Catalog
+from memhouse_engine.query.sessions.catalog import HEADS_PER_QUERY, CachedHouse, Catalog, refs_by_owner
 from memhouse_engine.query.sessions.filter_values import no_match_hints
 from memhouse_engine.query.sessions.part_keys import PartKey
 from memhouse_engine.query.sessions.repository_scope import RepositoryScope, repository_scope
@@ -64,6 +64,11 @@ def matching_families(
     """
     newest = replace(request, sort="newest")
     return cached.read(lambda: _Search(cached, newest, query, traces, with_hidden=True).every(short_refs))
+
+
+def matching_statements(cached: CachedHouse, request: Request, query: Query) -> list[Statement]:
+    """Choose what `matching_families` does, without loading them. No two statements have the same family."""
+    return _Search(cached, replace(request, sort="newest"), query, with_hidden=True).statements()
 
 
 class Eligible(NamedTuple):
@@ -171,6 +176,18 @@ class _Search:
         query = self.query
         among = self._matching(query.terms)[0] if query.actions or query.terms else None
         return Eligible(self._finder(replace(query, terms=[]), None).ranking, self.owners, among)
+
+    def statements(self) -> list[Statement]:
+        query = self.query
+        if not (query.actions or query.terms[MAX_TERMS:]):
+            ranking = replace(self._finder(query, None).ranking, reads_text=True)
+            return [Statement(ranking, owner) for owner in self.owners]
+        ranking = self._finder(replace(query, terms=[]), None).ranking
+        return [
+            Statement(ranking, owner, some)
+            for owner, heads in refs_by_owner(self._matching(query.terms)[0]).items()
+            for some in groups(heads, HEADS_PER_QUERY)
+        ]
 
     def every(self, short_refs: bool) -> Catalog:
         query = self.query

@@ -70,7 +70,7 @@ class Catalog:
 
     @cached_property
     def projects(self) -> ProjectNames:
-        return ProjectNames(self.copies)
+        return ProjectNames((copy.repository, copy.project) for copy in self.copies)
 
     def family(self, session: Session) -> Family:
         return self.families.get((session.owner, session.family)) or self.families[session.key]

@@ -192,6 +192,11 @@ def fitted_rows(house: House, owner: str, where: str = "1") -> str:
     return f"SELECT {', '.join(columns)} FROM {rows}"
 
 
+def fitted(house: House, owner: str, column: str) -> str:
+    """Build SQL for a text or list of names on a session's row, as a `Session` has it."""
+    return column if owner == house.member else _cuts()[column]
+
+
 def with_marks(session: Session, marked: marks.Marks) -> Session:
     """Copy a session with the member's title, star, tags and notes."""
     replaced_title = session.title if marked.title else ""

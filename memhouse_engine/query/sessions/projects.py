@@ -5,15 +5,14 @@ from collections.abc import Iterable
 
 from memhouse_engine.base.repositories import COMMIT, is_known
 from memhouse_engine.base.text import fold
-from memhouse_engine.query.sessions.session import Session
 
 
 class ProjectNames:
-    def __init__(self, sessions: Iterable[Session]) -> None:
-        """Sessions with no known repository go by their folder's name, in whichever spelling comes first."""
+    def __init__(self, sessions: Iterable[tuple[str, str]]) -> None:
+        """Take each one's repository and project. With no known repository, the first spelling is used."""
         self._spellings: dict[str, str] = {}
         names: dict[str, str] = {}
-        for identity, project in dict.fromkeys((session.repository, session.project) for session in sessions):
+        for identity, project in dict.fromkeys(sessions):
             self._spellings.setdefault(fold(project), project)
             if is_known(identity):
                 names.setdefault(
@@ -27,8 +26,8 @@ class ProjectNames:
             for identity, name in names.items()
         }
 
-    def of(self, session: Session) -> str:
-        return self._known.get(session.repository) or self._spellings.get(fold(session.project), "")
+    def of(self, repository: str, project: str) -> str:
+        return self._known.get(repository) or self._spellings.get(fold(project), "")
 
 
 def _in_full(identity: str, name: str) -> str:

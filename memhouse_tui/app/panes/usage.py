@@ -15,7 +15,7 @@ from memhouse_engine.base.text import one_line, plural
 from memhouse_engine.errors import HouseUnreachable, MemhouseError
 from memhouse_engine.query.language.parser import as_filter, parse
 from memhouse_engine.usage.expenses import Expense, expenses
-from memhouse_engine.usage.stats import Stats, stats
+from memhouse_engine.usage.stats import COSTLIEST, Stats, stats
 from memhouse_engine.usage.tally import Tally
 from memhouse_tui.app.keys import bind, key_for
 from memhouse_tui.app.messages import OpenSearch, OpenSession
@@ -37,7 +37,6 @@ RANKINGS = {
     "session": ("Sessions", ("started", "tokens", "cost")),
     "host": ("Hosts", _SPENT),
 }
-COSTLIEST = 100
 RETRY_SECONDS = 5
 
 
@@ -295,8 +294,8 @@ def _rows(found: Stats, by: str) -> list[Row]:
 
     if by == "tool":
         return [
-            named(name, t.calls, f"{len(t.families):,}", f"{t.calls:,}", amounts.percent(t.error_rate))
-            for name, t in found.tools.items()
+            named(name, t.calls, f"{t.sessions:,}", f"{t.calls:,}", amounts.percent(t.error_rate))
+            for (name,), t in found.called[("tool",)].items()
         ]
     if by == "session":
         return [
