@@ -1,6 +1,6 @@
 """The one truth: SQL for each session once, at its current epoch, and for each call and response once."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import reduce
 
 from memhouse_engine.house import schema
@@ -24,8 +24,8 @@ def copies(house: House, owner: str) -> str:
     return f"SELECT * FROM {house.table(schema.SESSIONS, owner)} FINAL"
 
 
-def _current(house: House, owner: str, where: str = "1") -> str:
-    return f"{copies(house, owner)} WHERE {where} ORDER BY ref, {PREFERENCE} LIMIT 1 BY ref"
+def _current(house: House, owner: str) -> str:
+    return f"{copies(house, owner)} ORDER BY {PREFERENCE} LIMIT 1 BY ref"
 
 
 def live(house: House, owner: str, table: Table, where: str = "1") -> str:
@@ -35,7 +35,11 @@ def live(house: House, owner: str, table: Table, where: str = "1") -> str:
     """
     name = house.table(table, owner)
     theirs = "1" if where == "1" else f"ref IN (SELECT ref FROM {name} AS t WHERE {where})"
-    return f"{live_join(name, table, _current(house, owner, theirs))} AND {where}"
+    current = (
+        f"SELECT segments, {table.ends} FROM {house.table(schema.SESSIONS, owner)} FINAL WHERE {theirs}"
+        f" ORDER BY ref, {PREFERENCE} LIMIT 1 BY ref"
+    )
+    return f"{live_join(name, table, current)} AND {where}"
 
 
 def _union(selects: Sequence[str]) -> str:
@@ -99,11 +103,12 @@ def calls(house: House, owners: Sequence[str]) -> str:
     )
 
 
-def responses(house: House, owner: str, where: str = "1") -> str:
+def responses(house: House, owner: str, where: str = "1", scope: Collection[str] = ()) -> str:
     """Select the largest report of each response, with the `segment` of the session that made it.
 
     A copy counts only if its original is not in the house. With `where`, only the responses with a report
-    that meets it are worked out. The result may not meet it, so test that again.
+    that meets it are worked out. The result may not meet it, so test that again. Of the `SCOPE`
+    columns it has those in `scope`.
     """
     table = house.table(schema.USAGE, owner)
     wanted = "1" if where == "1" else f"response IN (SELECT response FROM {table} WHERE {where})"
@@ -115,7 +120,7 @@ def responses(house: House, owner: str, where: str = "1") -> str:
         f" {_in_order('ifNull(output, 0)', 'ifNull(input, 0)', 'uncounted_output')} AS size"
         f" FROM {live(house, owner, schema.USAGE, wanted)} AND NOT (copied AND {_COUNTS} IN ({originals}))"
     )
-    merged = {name: f"argMin(r.{name}, made)" for name in (*SCOPE, "segment", "ts")}
+    merged = {name: f"argMin(r.{name}, made)" for name in (*scope, "segment", "ts")}
     # `argMax` skips a NULL, and would take an unknown count from another report.
     merged |= {name: f"nullIf(argMax(ifNull(r.{name}, {_UNKNOWN}), size), {_UNKNOWN})" for name in TOKENS}
     merged |= {name: f"argMax(r.{name}, size)" for name in ("model", "estimated", "uncounted_output")}
@@ -129,4 +134,6 @@ def _in_order(first: str, *others: str) -> str:
 
 
 def usage(house: House, owners: Sequence[str]) -> str:
-    return _union([f"SELECT {_owner(o)}, * EXCEPT segment FROM ({responses(house, o)})" for o in owners])
+    return _union(
+        [f"SELECT {_owner(o)}, * EXCEPT segment FROM ({responses(house, o, scope=SCOPE)})" for o in owners]
+    )

@@ -1,6 +1,6 @@
 """The ways in which usage can be split into rows, one or two at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from memhouse_engine.errors import UsageError
@@ -10,7 +10,7 @@ Grouping = Literal[
     "editor", "model", "project", "branch", "host", "user", "day", "week", "month", "tool", "session"
 ]
 Split = tuple[str, ...]
-"""Up to two groupings. Besides those that a user can ask for there is `hour`, of the week from Monday."""
+"""Up to two groupings. Besides those that a user can ask for there is `hour`: Monday's first is `1 00`."""
 Names = tuple[str, ...]
 """A row's name in each grouping."""
 
@@ -22,6 +22,11 @@ def check(by: Sequence[str]) -> None:
         raise UsageError("Usage can be split by two different things at most.", "Try --by project --by week.")
     if {"tool", "model"} <= set(by):
         raise UsageError("A tool call has no model, so usage cannot be split by both.")
+
+
+def with_outer(splits: Iterable[Split]) -> list[Split]:
+    """Add the first grouping of each pair, by whose totals the pair's rows are ordered."""
+    return sorted({part for split in splits for part in (split, split[:1])})
 
 
 def in_order(rows: Mapping[Split, Mapping[Names, T]], by: Split) -> dict[Names, T]:

@@ -6,9 +6,9 @@ that is asked for. Python supplies the prices and the local time zone, as steps 
 
 import time
 from bisect import bisect_left
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, groupby
+from itertools import chain, groupby, zip_longest
 from typing import Any, Generic, NamedTuple
 
 from memhouse_engine.house import resolved, schema
@@ -22,24 +22,26 @@ from memhouse_engine.usage.tally import T, Tally, ToolTally
 from memhouse_engine.usage.tariff import DAY, Rates, Tariff
 
 QUARTER_SECONDS = 900
-"""Every change of price falls on a quarter of an hour."""
-_SECOND = "intDiv(toUnixTimestamp64Milli(ts), 1000)"
-_QUARTER = f"greatest(intDiv({_SECOND}, {QUARTER_SECONDS}), 0)"
+"""Every local hour and every change of price starts on a quarter of an hour."""
+_QUARTER = f"greatest(intDiv(toUnixTimestamp64Milli(ts), {QUARTER_SECONDS * 1000}), 0)"
 _QUARTERS = 1 << 24
 """More than a time in the house can reach."""
 _LATEST = 10_000_000_000_000
 _SETTINGS = JOIN_SETTINGS | {"max_execution_time": 60, "cancel_http_readonly_queries_on_client_close": 1}
 _OF_HEAD = ("editor", "repository", "project", "branch", "host")
-_PERIODS = {
-    "day": "toString(date)",
-    "week": "toString(date - (toDayOfWeek(date) - 1))",
-    "month": "left(toString(date), 7)",
-    "hour": "toString((toDayOfWeek(date) - 1) * 24 + positiveModulo(local_hour, 24))",
+_NAMES = {
+    "day": "formatDateTime(local, '%F')",
+    "week": "formatDateTime(subtractDays(local, toDayOfWeek(local) - 1), '%F')",
+    "month": "formatDateTime(local, '%Y-%m')",
+    "hour": "formatDateTime(local, '%u %H')",
+    "tool": "named",
+    "model": "counted_model",
 }
 
 
 class Group(NamedTuple, Generic[T]):
     owner: str
+    split: Split
     names: dict[str, str]
     """By grouping. With `project` comes `repository`, and `session` is a ref."""
     ended: int
@@ -67,6 +69,7 @@ class Totals:
             f" WHERE {self.period} GROUP BY model"
         )
         self.quarters = dict(house.client.rows(tuple[str, list[int]], sql, settings=_SETTINGS))
+        """By model, the quarters in which it needs a price."""
         self.wanted = None
         if self.model_filters:
             models = {"", *self.quarters, *loader.known_values(house, [owner], "models")}
@@ -74,77 +77,76 @@ class Totals:
                 model for model in models if all(f.fits(model) != f.negated for f in self.model_filters)
             )
 
-    def spent(self, splits: Collection[Split], costliest: int | None) -> list[Group[Tally]]:
+    def spent(self, splits: Sequence[Split], costliest: int | None) -> list[Group[Tally]]:
         """Of the rows for single sessions, only so many of the `costliest` are returned."""
         house = self.chosen.house
         tariffs = prices.tariffs(house.settings.home, filter(None, self.quarters))
         price, rates = _price_list(tariffs, self.quarters)
-        inexact = " OR ".join(f"{name} IS NULL" for name in resolved.TOKENS)
-        sums = {"answers": "count()", "inexact": f"countIf(estimated OR {inexact})"}
-        sums |= {f"all_{name}": f"sum({name})" for name in (*resolved.TOKENS, "uncounted_output")}
-        responses = resolved.responses(house, self.chosen.owner, self.period)
-        cells = self._cells(responses, splits, {"named": "model", "price": price}, sums)
-        # A family whose editor records no usage is counted under each model that it names.
-        unmetered = "if(empty(idle_models), [''], arrayDistinct(idle_models))"
-        model = f"if(matched, named, arrayJoin(if(metered, [NULL], {unmetered})))"
-        rows = f"SELECT *, {model} AS model FROM ({self._joined('LEFT', cells, splits)})"
-        rows += f" WHERE {self._is_wanted('model')}"
-
-        counts = [f"ifNull(all_{name}, 0)" for name in resolved.TOKENS]
+        counts = [f"ifNull({name}, 0)" for name in resolved.TOKENS]
+        unknown = [f"{name} IS NULL" for name in resolved.TOKENS]
         # In billionths of a dollar, which add up exactly and so in any order.
         rate = [f"{[round(each[kind] * 1000, 6) for each in rates]}[price]" for kind in range(len(counts))]
         cost = " + ".join(f"{count} * {each}" for count, each in zip(counts, rate, strict=True))
-        is_priced = f"price > 0 AND coalesce({', '.join(f'all_{n}' for n in resolved.TOKENS)}) IS NOT NULL"
+        sums = {f"all_{name}": f"sum({name})" for name in resolved.TOKENS} | {
+            "answers": "count()",
+            "inexact": f"countIf(estimated OR {' OR '.join(unknown)})",
+            "unpriced": f"sumIf({' + '.join(counts)}, price = 0)",
+            "paid": f"sum(if(price = 0 OR {' AND '.join(unknown)}, NULL, {cost}))",
+            "uncounted": f"sum(uncounted_output * {rate[1]})",
+        }
+        responses = resolved.responses(house, self.chosen.owner, self.period)
+        columns = ", ".join(("segment, ts, model, estimated, uncounted_output", *resolved.TOKENS))
+        cells = self._cells(f"SELECT {columns}, {price} AS price FROM ({responses})", "model", sums, splits)
+        # A family whose editor records no usage is counted under each model that it names.
+        unmetered = "if(empty(idle_models), [''], arrayDistinct(idle_models))"
+        model = f"if(matched, named, arrayJoin(if(metered, [NULL], {unmetered})))"
+        rows = self._joined("LEFT", cells, splits, self._is_wanted("counted_model"), counted_model=model)
         tally = (
             "uniqExact(head)",
             "uniqExactIf(head, NOT metered)",
             "sum(answers)",
             f"[{', '.join(f'sum(all_{name})' for name in resolved.TOKENS)}] AS tokens",
-            f"sum(if({is_priced}, {cost}, NULL)) / 1e9 AS cost",
-            f"sumIf({' + '.join(counts)}, price = 0)",
+            "sum(paid) / 1e9 AS cost",
+            "sum(unpriced)",
             "sum(inexact)",
-            f"sumIf(all_uncounted_output * {rate[1]}, {is_priced}) / 1e9",
+            "sum(uncounted) / 1e9",
         )
         tail = ""
-        if costliest and ("session",) in splits and sum("session" in split for split in splits) == 1:
-            others = ", ".join(["absent", *(name for name in _columns(*splits) if name != "session")])
-            order = "ifNull(cost, 0) DESC, arraySum(n -> ifNull(n, 0), tokens) DESC, session"
-            tail = f"ORDER BY {order} LIMIT {costliest} BY {others}"
+        if costliest and [split for split in splits if split[:1] == ("session",)] == [("session",)]:
+            order = "ifNull(cost, 0) DESC, arraySum(n -> ifNull(n, 0), tokens) DESC, name0"
+            one_list = f"if(split = {splits.index(('session',))}, [], names)"
+            tail = f"ORDER BY {order} LIMIT {costliest} BY split, {one_list}"
         return self._grouped(Tally, tally, rows, splits, tail)
 
-    def called(self, splits: Collection[Split]) -> list[Group[ToolTally]]:
+    def called(self, splits: Sequence[Split]) -> list[Group[ToolTally]]:
         calls = resolved.made_calls(self.chosen.house, self.chosen.owner)
-        sums = {"calls": "count()", "errors": "countIf(failed)"}
-        rows = self._joined("INNER", self._cells(calls, splits, {"named": "tool"}, sums), splits)
+        cells = self._cells(calls, "tool", {"calls": "count()", "errors": "countIf(failed)"}, splits)
         tally = ("uniqExact(head)", "sum(calls)", "sum(errors)")
-        return self._grouped(ToolTally, tally, f"SELECT *, named AS tool FROM ({rows})", splits)
+        return self._grouped(ToolTally, tally, self._joined("INNER", cells, splits), splits)
 
-    def _cells(self, rows: str, splits: Collection[Split], keys: dict[str, str], sums: dict[str, str]) -> str:
-        """Sum the period's rows by segment, and by local hour if that is needed."""
-        if _is_dated(splits):
-            keys = keys | {"cell_hour": _local_hour(_SECOND)}
+    def _cells(self, rows: str, name: str, sums: dict[str, str], splits: Sequence[Split]) -> str:
+        """Sum the period's rows by segment and name, and by quarter if that is needed."""
+        keys = {"named": name} | ({"quarter": _QUARTER} if _is_dated(splits) else {})
         return (
             f"SELECT segment, 1 AS matched, {aliased(keys | sums)} FROM ({rows})"
             f" WHERE {self.period} GROUP BY segment, {', '.join(keys)}"
         )
 
-    def _joined(self, kind: str, cells: str, splits: Collection[Split]) -> str:
+    def _joined(self, kind: str, cells: str, splits: Sequence[Split], where: str = "1", **more: str) -> str:
         """Give each cell its family's names. A LEFT join also keeps the families that have no cell."""
-        rows = (
-            f"SELECT * FROM ({self._families(_columns(*splits))}) AS f"
-            f" LEFT ARRAY JOIN spans AS span {kind} JOIN ({cells}) AS c ON span = segment"
+        if _is_dated(splits):
+            # Those are counted on their first day in the period.
+            first = f"intDiv(greatest(began, toInt64({self.since})), 1000)"
+            more["local"] = _local_time(f"if(matched, quarter * {QUARTER_SECONDS}, {first})")
+            where += " QUALIFY matched = max(matched) OVER (PARTITION BY head)"
+        families = self._families(_columns(chain(*splits)))
+        return (
+            f"SELECT *{', ' * bool(more)}{aliased(more)} FROM ({families}) AS f"
+            f" LEFT ARRAY JOIN spans AS span {kind} JOIN ({cells}) AS c ON span = segment WHERE {where}"
         )
-        if not _is_dated(splits):
-            return rows
-        # A family with no response to go by is counted on its first day in the period.
-        first = _local_hour(f"intDiv(greatest(began, {self.since}), 1000)")
-        columns = {
-            "local_hour": f"if(matched, cell_hour, {first})",
-            "date": "toDate32('1970-01-01') + toInt32(floor(local_hour / 24))",
-        }
-        return f"SELECT *, {aliased(columns)} FROM ({rows}) QUALIFY matched = max(matched) OVER (PARTITION BY head)"
 
     def _families(self, names: Collection[str]) -> str:
+        """Select each chosen family with its segments, and those of its head's names that are needed."""
         chosen = self.chosen
         facts = {name: loader.fitted(chosen.house, chosen.owner, name) for name in _OF_HEAD if name in names}
         facts |= {"session": "ref"} if "session" in names else {}
@@ -172,38 +174,40 @@ class Totals:
         return "1" if self.wanted is None else f"has({self.wanted}, xxHash64({model}))"
 
     def _grouped(
-        self, kind: type[T], tally: Sequence[str], rows: str, splits: Collection[Split], tail: str = ""
+        self, kind: type[T], tally: Sequence[str], rows: str, splits: Sequence[Split], tail: str = ""
     ) -> list[Group[T]]:
-        columns = _columns(*splits)
-        periods = {name: _PERIODS[name] for name in columns if name in PERIODS}
-        sets = dict.fromkeys(f"({', '.join(_columns(split))})" for split in splits)
+        """Repeat each row for each split, under the names that it has there."""
+        columns = [_columns(split) for split in splits]
+        names = zip_longest(*([_NAMES.get(name, name) for name in each] for each in columns), fillvalue="''")
+        arrays = {f"name{n}": f"[{', '.join(of_each)}]" for n, of_each in enumerate(names)}
         sql = (
-            f"SELECT [{', '.join(columns)}], [{', '.join(f'grouping({name})' for name in columns)}] AS absent,"
-            f" max(ended), ({', '.join(tally)}) FROM (SELECT {aliased({'one': '1'} | periods)}, * FROM ({rows}))"
-            f" GROUP BY GROUPING SETS ({', '.join(sets)}) {tail}"
+            f"SELECT split, [{', '.join(arrays)}] AS names, max(ended), ({', '.join(tally)}) FROM ({rows})"
+            f" ARRAY JOIN range({len(splits)}) AS split, {aliased(arrays)}"
+            f" GROUP BY split, {', '.join(arrays)} {tail}"
         )
-        row: Any = tuple[list[str | None], list[int], int, kind]  # type: ignore[valid-type]
-        found = []
-        for values, absent, ended, sums in self.chosen.house.client.rows(
-            row, sql, self.chosen.sql.params, _SETTINGS
-        ):
-            names = {name: value for name, value, no in zip(columns, values, absent, strict=True) if not no}
-            if None not in names.values():  # Sessions that spent nothing in the period have no model.
-                found.append(Group(self.chosen.owner, names, ended, sums))
-        return found
+        row: Any = tuple[int, list[str | None], int, kind]  # type: ignore[valid-type]
+        found = self.chosen.house.client.rows(row, sql, self.chosen.sql.params, _SETTINGS)
+        return [
+            Group(self.chosen.owner, splits[n], dict(zip(columns[n], values, strict=False)), ended, sums)
+            for n, values, ended, sums in found
+            if None not in values  # Sessions that spent nothing in the period have no model.
+        ]
 
 
-def _columns(*splits: Split) -> list[str]:
-    names: set[str] = set(chain(*splits))
-    return sorted(names | {"repository"} if "project" in names else names)
+def _columns(groupings: Iterable[str]) -> list[str]:
+    names = list(groupings)
+    return [*names, "repository"] if "project" in names else names
 
 
-def _is_dated(splits: Collection[Split]) -> bool:
+def _is_dated(splits: Sequence[Split]) -> bool:
     return any(name in PERIODS for name in chain(*splits))
 
 
 def _price_list(tariffs: Mapping[str, Tariff], quarters: Mapping[str, list[int]]) -> tuple[str, list[Rates]]:
-    """Write a response's place in the list of rates that is returned, from 1. It is 0 without a price."""
+    """Write a response's place in the list of rates that is returned, from 1. It is 0 without a price.
+
+    Its model, length of prompt and quarter are packed into one number, over which the place changes in steps.
+    """
     lengths = sorted({0} | {above + 1 for tariff in tariffs.values() for above in tariff.thresholds})
     places: dict[Rates, int] = {}
     steps = {0: 0}
@@ -222,21 +226,21 @@ def _price_list(tariffs: Mapping[str, Tariff], quarters: Mapping[str, list[int]]
     return _steps(f"({numbers} * {len(lengths)} + {tiers}) * {_QUARTERS} + {_QUARTER}", steps), list(places)
 
 
-def _local_hour(second: str) -> str:
-    """Write the hours since 1970 by the local clock. The house may not know the zone, or be in another."""
+def _local_time(second: str) -> str:
+    """Write a time as the local clock shows it, since the house may not know the zone."""
     week = 7 * DAY
     offsets = {0: time.localtime(0).tm_gmtoff}
     offset = offsets[0]
     for end in range(week, int(time.time()) + 100 * week, week):
         if (later := time.localtime(end).tm_gmtoff) != offset:
             moments = range(end - week, end + 1)
-            change = bisect_left(moments, True, key=lambda at: time.localtime(at).tm_gmtoff == later)  # noqa: B023
+            change = bisect_left(moments, True, key=lambda at: time.localtime(at).tm_gmtoff == later)
             offsets[moments[change]] = offset = later
-    return f"toInt32(floor(({second} + {_steps(second, offsets)}) / 3600))"
+    return f"fromUnixTimestamp64Milli(({second} + {_steps(second, offsets)}) * 1000, 'UTC')"
 
 
 def _steps(number: str, steps: Mapping[int, int]) -> str:
     """Write the value of the last step that a number has reached, or else of the first."""
     starts = sorted(steps)
     values = [steps[start] for start in starts]
-    return f"transform(roundDown(toInt64({number}), {starts}), {starts}, {values}, 0)"
+    return f"transform(roundDown({number}, {starts}), {starts}, {values}, 0)"

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
+from typing import Any
 
 from memhouse_engine.base.parallel import both, in_parallel
 from memhouse_engine.base.text import one_line, plural
@@ -17,7 +18,7 @@ from memhouse_engine.query.sessions.loader import Extent, extent
 from memhouse_engine.query.sessions.projects import ProjectNames
 from memhouse_engine.query.sessions.session import Session
 from memhouse_engine.usage import prices
-from memhouse_engine.usage.groupings import Grouping, Names, Split, check, in_order
+from memhouse_engine.usage.groupings import Grouping, Names, Split, check, in_order, with_outer
 from memhouse_engine.usage.statement import Group, Totals
 from memhouse_engine.usage.tally import T, Tally, ToolTally
 
@@ -53,7 +54,7 @@ class Stats:
     @property
     def hours(self) -> Counter[tuple[int, int]]:
         """Responses by local weekday, from Monday, and hour."""
-        return +Counter({divmod(int(hour), 24): tally.responses for hour, tally in self.by["hour"].items()})
+        return +Counter({(int(at[0]) - 1, int(at[2:])): t.responses for at, t in self.by["hour"].items()})
 
     @property
     def unpriced_models(self) -> list[str]:
@@ -145,10 +146,8 @@ def _added_up(
 ) -> Stats:
     models = [wanted for wanted in query.filters if wanted.key == "model"]
     of_sessions = replace(query, filters=[wanted for wanted in query.filters if wanted.key != "model"])
-    # The rows of a pair are ordered by the totals of its first grouping.
-    of_calls = {part for split in splits if "tool" in split for part in (split, split[:1])}
-    of_responses = {part for split in splits if "tool" not in split for part in (split, split[:1])}
-    of_responses |= {(), ("model",)}
+    of_calls = with_outer(split for split in splits if "tool" in split)
+    of_responses = with_outer([(), ("model",), *(split for split in splits if "tool" not in split)])
     parts = in_parallel(lambda each: Totals(each, models), matching_statements(cached, request, of_sessions))
     spent, called = both(
         lambda: in_parallel(lambda each: parts[each].spent(of_responses, costliest), parts),
@@ -156,7 +155,7 @@ def _added_up(
     )
     spending = [group for groups in spent.values() for group in groups]
     calling = [group for groups in called.values() for group in groups]
-    every = [*spending, *calling]
+    every: list[Group[Any]] = [*spending, *calling]
     catalog = cached.catalog_of((g.owner, g.names["session"]) for g in every if "session" in g.names)
     latest_first = sorted((g for g in every if "project" in g.names), key=lambda group: -group.ended)
     projects = ProjectNames((group.names["repository"], group.names["project"]) for group in latest_first)
@@ -177,16 +176,14 @@ def _rows(
 ) -> dict[Split, dict[Names, T]]:
     """Add up the groups that have one name, such as two owners' or two clones'. They share no session."""
     rows: dict[Split, dict[Names, T]] = {split: defaultdict(empty) for split in splits}
-    for owner, names, _, tally in groups:
+    for owner, split, names, _, tally in groups:
         if "project" in names:
             names["project"] = projects.of(names.pop("repository"), names["project"])
         if "session" in names:
             if not (family := catalog.families.get((owner, names["session"]))):
                 continue  # It has just been erased.
             names["session"] = catalog.address(family.head)
-        for split in splits:
-            if names.keys() == set(split):
-                rows[split][tuple(names[by] for by in split)].add(tally)
+        rows[split][tuple(names.values())].add(tally)
     return {split: in_order(rows, split) for split in splits}
 
 

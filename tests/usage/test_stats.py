@@ -110,6 +110,39 @@ def test_days_are_local(instance, monkeypatch):
     assert (first.total.total_tokens, last.total.total_tokens) == (1, 2)
 
 
+def test_days_follow_a_change_of_the_clocks(instance, monkeypatch):
+    # At 07:00 UTC on 8 March, New York goes from 5 hours behind to 4.
+    times = ("2026-03-08T04:30:00Z", "2026-03-08T06:59:59Z", "2026-03-08T07:00:00Z", "2026-03-09T04:30:00Z")
+    session(instance, *(response(output=1, timestamp=at) for at in times))
+    instance.ship()
+    try:
+        with monkeypatch.context() as patch:
+            patch.setenv("TZ", "EST5EDT,M3.2.0,M11.1.0")
+            time.tzset()
+            found = stats(instance.cached)
+    finally:
+        time.tzset()
+    assert [tally.responses for tally in found.by["day"].values()] == [1, 2, 1]
+    assert found.hours == {(5, 23): 1, (6, 1): 1, (6, 3): 1, (0, 0): 1}
+
+
+def test_totals_are_whole_when_only_the_costliest_session_is_loaded(instance):
+    session(instance, response(output=1), response(output=2, day="2026-03-09"))
+    session(instance, response(output=100, day="2026-03-05"), id=THIRD, day="2026-03-05")
+    instance.ship()
+    found = stats(instance.cached, costliest=1)
+    assert [head.native_id for head, _ in found.costliest()] == [THIRD]
+    assert len(found.catalog.sessions) == 1
+    assert (found.total.sessions, found.total.total_tokens, len(found.by["day"])) == (2, 103, 3)
+    # The first session spans this period, and spent nothing in it.
+    between = stats(instance.cached, "since:2026-03-04 until:2026-03-06").by
+    assert {day: tally.sessions for day, tally in between["day"].items()} == {
+        "2026-03-04": 1,
+        "2026-03-05": 1,
+    }
+    assert [tally.sessions for tally in between["model"].values()] == [1]
+
+
 def test_filters_are_those_of_search(instance):
     session(instance, response(output=1), response("claude-haiku-4-5", output=10), prompt="db_pool.py hangs")
     session(instance, response(output=100, cwd="/src/blog"), id=THIRD, cwd="/src/blog")
