@@ -34,6 +34,7 @@ def add_checks(selection: Selection, changeset: Changeset, hunks: Sequence[Hunk]
     start = min(edit.ts for hunk in written for edit in hunk.edits)
     selection.sessions(
         f"folder IN {strings({head.folder for head in heads})}"
+        f" AND host IN {strings({head.host for head in heads})}"
         f" AND branch IN {strings({head.branch for head in heads})}"
         f" AND toUnixTimestamp64Milli(ended) >= {to_millis(start)}"
         + (f" AND toUnixTimestamp64Milli(started) <= {to_millis(until)}" if until else "")
