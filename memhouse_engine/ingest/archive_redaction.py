@@ -11,7 +11,6 @@ from pathlib import Path
 import msgspec
 from xxhash import xxh3_128_hexdigest
 
-from memhouse_engine.base.compression import zstd
 from memhouse_engine.base.grouping import groups
 from memhouse_engine.house import archive, deletion, schema
 from memhouse_engine.house.archive import Archived, Entry, Unit
@@ -112,7 +111,7 @@ class Rewriter:
             intake.add(clean, self.read(source, entry))
             for chunk in iter(partial(intake.open(entry.name).read, size), b""):
                 clean.units.append(Unit(xxh3_128_hexdigest(chunk), len(chunk)))
-                self.store(source, clean.units[-1].hash, zstd.compress(chunk, archive_writer.ZSTD_LEVEL))
+                self.store(source, clean.units[-1].hash, archive_writer.compressed(chunk))
         return clean
 
 

@@ -15,7 +15,15 @@ from memhouse_engine.ingest.sink import Sink
 
 LOG_UNIT = 4 << 20  # A log repeats whole files, and a repeat is nearly free only within one unit.
 DOCUMENT_UNIT = 128 << 10  # Smaller, since a rewritten document stores each changed unit again.
-ZSTD_LEVEL = 3  # Level 1 is quicker by a second a gigabyte, and takes up to a tenth more space for good.
+_COMPRESSION: dict[int, int] = {
+    # Level 1 is a fifth quicker, and takes up to 5% more space for good.
+    zstd.CompressionParameter.compression_level: 3,
+    zstd.CompressionParameter.window_log: LOG_UNIT.bit_length() - 1,
+}
+
+
+def compressed(unit: bytes) -> bytes:
+    return zstd.compress(unit, options=_COMPRESSION)
 
 
 class ArchiveWriter:
@@ -63,7 +71,7 @@ class ArchiveWriter:
             if digest != old_digest:
                 expected = iter(())
             self._stored.add(digest)
-            row = string(self.source) + string(digest) + string(zstd.compress(chunk, ZSTD_LEVEL))
+            row = string(self.source) + string(digest) + string(compressed(chunk))
             self.sink.add(schema.UNITS, row)
 
     def finish(self, manifest: Manifest) -> Archived:
