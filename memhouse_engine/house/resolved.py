@@ -28,6 +28,19 @@ def _current(house: House, owner: str) -> str:
     return f"{copies(house, owner)} ORDER BY {PREFERENCE} LIMIT 1 BY ref"
 
 
+def is_current(table: str, among: str) -> str:
+    """Build the condition that a session's row is the preferred one `among` its copies.
+
+    Only the sessions with several rows are sorted, which pays for the planning if there are many others.
+    """
+    key = "ref_hash, host, batch, source"
+    repeated = f"SELECT ref_hash FROM {table} GROUP BY ref_hash HAVING count() > 1"
+    return (
+        f"({key}) NOT IN (SELECT {key} FROM {table} FINAL WHERE ref_hash IN ({repeated}) AND {among}"
+        f" ORDER BY {PREFERENCE} LIMIT 1, 4294967295 BY ref)"
+    )
+
+
 def live(house: House, owner: str, table: Table, where: str = "1") -> str:
     """Write what follows FROM for the live rows of every session's current copy. See `live_join`.
 

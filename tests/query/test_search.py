@@ -274,3 +274,15 @@ PIECES = st.sampled_from(
 @given(st.lists(PIECES | st.text(max_size=3), max_size=8).map("".join))
 def test_any_text_is_a_query(shipped, text):
     assert shipped.search(text, lenient=True).total <= len(SESSIONS)
+
+
+@pytest.mark.parametrize("many", [0, 10**9])
+def test_a_list_goes_by_the_copy_that_got_furthest(instance, second_host, monkeypatch, many):
+    monkeypatch.setattr(searcher, "MANY_SESSIONS", many)
+    write_jsonl(path(instance.home, "twice"), [user("Begin")])
+    write_jsonl(path(instance.home, "once"), [user("Other", minute=5)])
+    write_jsonl(path(second_host.home, "twice"), [user("Begin"), user("Go on", minute=9)])
+    instance.ship()
+    second_host.ship()
+    assert instance.found("") == ["twice", "once"]
+    assert instance.found(f"host:{instance.settings.host}") == ["once"]

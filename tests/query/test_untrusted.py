@@ -75,7 +75,16 @@ def test_huge_text_is_cut_and_what_is_left_out_is_named(reader):
 
 
 @pytest.mark.parametrize(
-    "command", ["search pool", "search pool --earlier", "show uneven", "export uneven", "stats --scope all"]
+    "command",
+    [
+        "search pool",
+        "search pool --earlier",
+        "show uneven",
+        "export uneven",
+        "stats --scope all",
+        "stats --by user --by day --costly",
+        "stats --scope all -model:x --by project --by tool",
+    ],
 )
 def test_odd_rows_break_no_read(reader, command):
     ran = reader.cli(*command.split())

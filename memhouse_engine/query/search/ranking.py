@@ -125,8 +125,8 @@ class Ranking:
     """Families with no prompt, and all but the latest of a program's repeated runs, are only counted."""
     reads_text: bool = False
     """Pages are ranked by the text at once, which in a small house is quicker than checking them later."""
-    narrows: bool = False
-    """The families with one term are found first. That pays for its planning only among many sessions."""
+    is_crowded: bool = False
+    """There are so many sessions that it pays to plan subqueries which spare looking at them all."""
     traces: Sequence[Trace] = ()
     """Only the families that left each of these are looked at."""
     lookups: dict[str, Lookup] = field(default_factory=dict)
@@ -306,14 +306,14 @@ class Statement:
             columns |= self._spans() | self._labels()
         well_formed = "1" if self.owner == self.house.member else f"NOT ({loader.MALFORMED})"
         where = all_of([self.chosen, self._candidates(), well_formed])
-        return (
-            f"SELECT {aliased(columns | more)} FROM {table} FINAL WHERE {where}"
-            f" ORDER BY ref, {resolved.PREFERENCE} LIMIT 1 BY ref"
-        )
+        copies = f"SELECT {aliased(columns | more)} FROM {table} FINAL WHERE {where}"
+        if self.ranking.is_crowded and self.chosen == "1" and not self.terms:
+            return f"{copies} AND {resolved.is_current(table, well_formed)}"
+        return f"{copies} ORDER BY ref, {resolved.PREFERENCE} LIMIT 1 BY ref"
 
     def _candidates(self) -> str:
         """Build the condition that a session's family may have the term that is likely to be the rarest."""
-        if self.chosen != "1" or not (self.ranking.narrows and self.wanted):
+        if self.chosen != "1" or not (self.ranking.is_crowded and self.wanted):
             return "1"
         term = min(self.terms.values(), key=selectivity)
         in_parts = loader.with_rows(self.house, self.owner, schema.PARTS, self._has(term, reading=False))

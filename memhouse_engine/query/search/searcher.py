@@ -31,7 +31,7 @@ PROGRESS_SECONDS = 0.25
 SMALL_HOUSE_PARTS = 100_000
 """With no more parts, reading all the text that may match is quicker than ranking twice."""
 MANY_SESSIONS = 10_000
-"""With more, finding first the families that have one term is quicker than looking at them all."""
+"""With more, a ranking `is_crowded`."""
 BOOST_SECONDS = 60
 """How old the knowledge of the user's repository may be, where it only affects the order."""
 
@@ -142,9 +142,12 @@ class _Search:
         self.traces = [*self.traces, *(trace_of(each) for each in self.query.actions if not each.negated)]
         house = self.cached.house
         self.lookup = house.lookup(house.member)
-        self.size = self.cached.size(self.owners) if self.query.terms else loader.Size(0, 0)
         has_words = self.query.terms or self.for_recall
-        self.marks, _ = both(lambda: all_marks(house), lambda: has_words and self.lookup.tokens)
+
+        def size() -> loader.Size:
+            return both(lambda: self.cached.size(self.owners), lambda: has_words and self.lookup.tokens)[0]
+
+        self.marks, self.size = both(lambda: all_marks(house), size)
 
     @property
     def _reads_all_text(self) -> bool:
@@ -231,7 +234,7 @@ class _Search:
             self._repository(query),
             hide_automated,
             reads_text=self._reads_all_text,
-            narrows=self.size.sessions > MANY_SESSIONS,
+            is_crowded=self.size.sessions > MANY_SESSIONS,
             traces=self.traces,
             lookups={self.cached.house.member: self.lookup},
         )
