@@ -215,6 +215,9 @@ def world(tmp_path_factory, server):
     copier = Script("copier00", mill.folder, "2026-03-11").ask("Add a case")
     copier.edit("cases.py", "# more\n", case.format("head = make_commit(repo)")).save(ada)
     mill.commit("Add a case", "2026-03-11T11:00:00Z", cases=case.format("make_commit(repo)"))
+    Script("draft000", mill.folder).ask("Try it").write("totals.py", HEADER + POOL + RETRY).save(ada)
+    miller.on("2026-03-11").write("scratch.py", HEADER + POOL + RETRY)
+    commits["imports"] = mill.commit("Totals", "2026-03-11T12:00:00Z", totals=HEADER + BY_HAND)
     opener = Script("opener00", mill.folder, "2026-03-11").ask("Update the locks")
     opener.run("git push && gh pr create -b 'After #31'", "https://github.com/ada/mill/pull/20")
     opener.run("gh pr create --fill --repo ada/site", "https://github.com/ada/site/pull/32")
@@ -334,6 +337,12 @@ def test_the_sessions_behind_a_commit(who, blame, world):
 def test_a_squash_is_known_by_its_subject_and_a_swap_by_either_line(who, world, monkeypatch):
     monkeypatch.chdir(world.ada.home / "site")
     assert (who("HEAD"), who("HEAD~")) == (["tester00"], ["swapper0"])
+
+
+def test_a_new_file_is_not_the_work_of_drafts_with_the_same_imports(world, monkeypatch):
+    monkeypatch.chdir(world.ada.home / "mill")
+    hunks = world.ada.cli("review", world.commits["imports"], "--json").json["hunks"]
+    assert [hunk["ref"] for hunk in hunks] == [None]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from memhouse_engine.provenance.blame.candidates import candidate_edits
 from memhouse_engine.provenance.blame.evidence import CLOCK_SKEW, Claim, claims_on, strays, strongest
 from memhouse_engine.provenance.blame.git import GitCommit
 from memhouse_engine.provenance.blame.git_diff import DiffLine, FileDiff
-from memhouse_engine.provenance.blame.line_matcher import is_trivial, key_of
+from memhouse_engine.provenance.blame.line_matcher import Text, is_trivial, key_of
 from memhouse_engine.provenance.blame.repository import Nearness, Repository
 from memhouse_engine.provenance.selection import Selection
 from memhouse_engine.query.changes.records import Edit
@@ -20,6 +20,8 @@ SAME_SITTING = timedelta(hours=12)
 """An edit of which a commit holds only a little counts if it was made this shortly before."""
 _NEW_FILE_LINES = 40
 _MIN_SHARE = 0.15
+_MIN_REMNANT = 120
+"""Letters and digits, to credit an old edit or one to another file if the diff has under half of it."""
 
 
 @dataclass
@@ -107,10 +109,21 @@ class Attributor:
             side = file.sides[sign]
             earlier = file.sides[other].text.places
             claims = claims_on(side.text, edits, self.repository, file.names, sign=sign, earlier=earlier)
-            found |= {
-                side.lines[place]: some for place, some in claims.items() if side.text.lines[place].changed
-            }
-        return found
+            by_run = {id(claim.run): claim for some in claims.values() for claim in some}
+            telling = {key for key, claim in by_run.items() if self._is_telling(claim, side.text)}
+            for place, some in claims.items():
+                if side.text.lines[place].changed:
+                    found[side.lines[place]] = [claim for claim in some if id(claim.run) in telling]
+        return {line: some for line, some in found.items() if some}
+
+    def _is_telling(self, claim: Claim, text: Text) -> bool:
+        """A few lines of an edit may be boilerplate, such as imports."""
+        if claim.mostly_there or (claim.same_file and self.is_recent(claim.edit)):
+            return True
+        return (
+            sum(text.weights[place] for place in claim.run.places if text.lines[place].changed)
+            >= _MIN_REMNANT
+        )
 
     def _choose(
         self,

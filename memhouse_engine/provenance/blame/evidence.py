@@ -1,6 +1,6 @@
 """Weighing the evidence that an edit wrote a line, and choosing between edits that both may have."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -118,14 +118,17 @@ def strays(chosen: Mapping[int, Claim]) -> list[int]:
 
     Such a run is boilerplate that its edit wrote somewhere else, and that differs here by a line or two.
     """
-    kept = Counter(id(claim.run) for claim in chosen.values())
-    lost = set()
-    for key, claim in {id(claim.run): claim for claim in chosen.values()}.items():
-        run = claim.run
-        written = (place for place, line in zip(run.places, run.lines, strict=True) if line.changed)
-        rivals = (chosen[place].edit.session.family for place in written if place in chosen)
-        if sum(family != claim.edit.session.family for family in rivals) > kept[key]:
-            lost.add(key)
+
+    def is_stray(claim: Claim) -> bool:
+        balance = 0
+        for place, line in zip(claim.run.places, claim.run.lines, strict=True):
+            if line.changed and (winner := chosen.get(place)):
+                is_own = winner.edit.session.family == claim.edit.session.family
+                balance += weight_of(line.key) * (1 if is_own else -1)
+        return balance < 0
+
+    by_run = {id(claim.run): claim for claim in chosen.values()}
+    lost = {key for key, claim in by_run.items() if is_stray(claim)}
     return [place for place, claim in chosen.items() if id(claim.run) in lost]
 
 
