@@ -38,14 +38,19 @@ def _writers_at_base(
         line.key
         for line in reflowed([line for line in file.diff.sides["+"].text.lines if line.changed], old.text)
     }
-    removals = Removals(earlier, old.text)
+    gone = {
+        place: line.key
+        for place, line in enumerate(old.text.lines)
+        if line.changed and line.key in old.text.places and line.key not in kept
+    }
+    claims = claims_on(old.text, earlier, repository, file.diff.names) if gone else {}
+    claimed = [place for place in gone if place in claims]
+    removals = Removals(earlier if claimed else [], old.text)
     writers = {}
-    for place, claims in claims_on(old.text, earlier, repository, file.diff.names).items():
-        line = old.text.lines[place]
-        if line.changed and line.key in old.text.places and line.key not in kept:
-            ours = [claim for claim in claims if claim.same_file]
-            if claim := strongest(removals.standing(ours, line.key)):
-                writers[old.lines[place]] = claim.edit
+    for place in claimed:
+        ours = [claim for claim in claims[place] if claim.same_file]
+        if claim := strongest(removals.standing(ours, gone[place])):
+            writers[old.lines[place]] = claim.edit
     return writers
 
 
