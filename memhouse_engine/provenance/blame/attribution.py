@@ -10,7 +10,7 @@ from memhouse_engine.provenance.blame.candidates import candidate_edits
 from memhouse_engine.provenance.blame.evidence import CLOCK_SKEW, Claim, claims_on, strays, strongest
 from memhouse_engine.provenance.blame.git import GitCommit
 from memhouse_engine.provenance.blame.git_diff import DiffLine, FileDiff
-from memhouse_engine.provenance.blame.line_matcher import Text, is_trivial, key_of
+from memhouse_engine.provenance.blame.line_matcher import is_trivial, key_of
 from memhouse_engine.provenance.blame.repository import Nearness, Repository
 from memhouse_engine.provenance.selection import Selection
 from memhouse_engine.query.changes.records import Edit
@@ -21,7 +21,7 @@ SAME_SITTING = timedelta(hours=12)
 _NEW_FILE_LINES = 40
 _MIN_SHARE = 0.15
 _MIN_REMNANT = 120
-"""Letters and digits, to credit an old edit or one to another file if the diff has under half of it."""
+"""Letters and digits, to credit an old edit, or one to another file, of which a new file has under half."""
 
 
 @dataclass
@@ -109,21 +109,16 @@ class Attributor:
             side = file.sides[sign]
             earlier = file.sides[other].text.places
             claims = claims_on(side.text, edits, self.repository, file.names, sign=sign, earlier=earlier)
-            by_run = {id(claim.run): claim for some in claims.values() for claim in some}
-            telling = {key for key, claim in by_run.items() if self._is_telling(claim, side.text)}
             for place, some in claims.items():
-                if side.text.lines[place].changed:
-                    found[side.lines[place]] = [claim for claim in some if id(claim.run) in telling]
-        return {line: some for line, some in found.items() if some}
+                telling = [claim for claim in some if file.kind != "create" or self._is_telling(claim)]
+                if telling and side.text.lines[place].changed:
+                    found[side.lines[place]] = telling
+        return found
 
-    def _is_telling(self, claim: Claim, text: Text) -> bool:
-        """A few lines of an edit may be boilerplate, such as imports."""
-        if claim.mostly_there or (claim.same_file and self.is_recent(claim.edit)):
-            return True
-        return (
-            sum(text.weights[place] for place in claim.run.places if text.lines[place].changed)
-            >= _MIN_REMNANT
-        )
+    def _is_telling(self, claim: Claim) -> bool:
+        """A new file may share only boilerplate, such as imports, with an old edit or another file."""
+        is_fresh = claim.same_file and self.is_recent(claim.edit)
+        return is_fresh or claim.mostly_there or claim.run.weight >= _MIN_REMNANT
 
     def _choose(
         self,
