@@ -46,13 +46,33 @@ def live(house: House, owner: str, table: Table, where: str = "1") -> str:
 
     With `where`, it has only the rows that meet that, and only their sessions are looked at.
     """
-    name = house.table(table, owner)
-    theirs = "1" if where == "1" else f"ref IN (SELECT ref FROM {name} AS t WHERE {where})"
     current = (
-        f"SELECT segments, {table.ends} FROM {house.table(schema.SESSIONS, owner)} FINAL WHERE {theirs}"
+        f"SELECT segments, {table.ends} FROM {_copies_with(house, owner, table, where)}"
         f" ORDER BY ref, {PREFERENCE} LIMIT 1 BY ref"
     )
-    return f"{live_join(name, table, current)} AND {where}"
+    return f"{live_join(house.table(table, owner), table, current)} AND {where}"
+
+
+def _live_usage(house: House, owner: str, where: str) -> str:
+    """Do as `live` does, and add the other machines' copies: a session may have gone on in two places.
+
+    Their rows have `is_other`, and `shown` is a segment of the current copy.
+    """
+    counted = (
+        "SELECT segments, usage_ends, row_number() OVER preferred > 1 AS is_other,"
+        " first_value(segments[1]) OVER preferred AS shown"
+        f" FROM {_copies_with(house, owner, schema.USAGE, where)}"
+        f" WINDOW preferred AS (PARTITION BY ref_hash ORDER BY {PREFERENCE} ROWS UNBOUNDED PRECEDING)"
+        " QUALIFY origin = 'ship' OR NOT is_other"
+    )
+    rows = live_join(house.table(schema.USAGE, owner), schema.USAGE, counted, "is_other", "shown")
+    return f"{rows} AND {where}"
+
+
+def _copies_with(house: House, owner: str, table: Table, where: str) -> str:
+    """Write what follows FROM for the copies of the sessions that have a row which meets `where`."""
+    theirs = f"ref IN (SELECT ref FROM {house.table(table, owner)} AS t WHERE {where})"
+    return f"{house.table(schema.SESSIONS, owner)} FINAL WHERE {'1' if where == '1' else theirs}"
 
 
 def _union(selects: Sequence[str]) -> str:
@@ -126,14 +146,16 @@ def responses(house: House, owner: str, where: str = "1", scope: Collection[str]
     table = house.table(schema.USAGE, owner)
     wanted = "1" if where == "1" else f"response IN (SELECT response FROM {table} WHERE {where})"
     has_copy = f"{_COUNTS} IN (SELECT {_COUNTS} FROM {table} AS t WHERE copied AND {wanted})"
-    originals = f"SELECT {_COUNTS} FROM {live(house, owner, schema.USAGE, has_copy)} AND NOT copied"
+    originals = f"SELECT {_COUNTS} FROM {_live_usage(house, owner, has_copy)} AND NOT copied"
     started, ts = (f"toUnixTimestamp64Milli({name})" for name in ("started", "ts"))
+    made = _in_order("copied * 2 + is_other", started, ts, "bitShiftRight(segment, 22)")
+    size = _in_order("NOT is_other", "ifNull(output, 0)", "ifNull(input, 0)", "uncounted_output")
     reports = (
-        f"SELECT t.*, {_in_order('copied', started, ts, 'bitShiftRight(segment, 22)')} AS made,"
-        f" {_in_order('ifNull(output, 0)', 'ifNull(input, 0)', 'uncounted_output')} AS size"
-        f" FROM {live(house, owner, schema.USAGE, wanted)} AND NOT (copied AND {_COUNTS} IN ({originals}))"
+        f"SELECT t.*, if(is_other, shown, segment) AS credited, {made} AS made, {size} AS size"
+        f" FROM {_live_usage(house, owner, wanted)} AND NOT (copied AND {_COUNTS} IN ({originals}))"
     )
-    merged = {name: f"argMin(r.{name}, made)" for name in (*scope, "segment", "ts")}
+    merged = {name: f"argMin(r.{name}, made)" for name in (*scope, "ts")}
+    merged["segment"] = "argMin(credited, made)"
     # `argMax` skips a NULL, and would take an unknown count from another report.
     merged |= {name: f"nullIf(argMax(ifNull(r.{name}, {_UNKNOWN}), size), {_UNKNOWN})" for name in TOKENS}
     merged |= {name: f"argMax(r.{name}, size)" for name in ("model", "estimated", "uncounted_output")}

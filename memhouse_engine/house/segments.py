@@ -45,16 +45,17 @@ def live_rows(ends: Ends) -> str:
     return f"segment IN ({segments}) AND seq < transform(segment, [{segments}], [{limits}], toUInt32(0))"
 
 
-def live_join(name: str, table: Table, sessions: str) -> str:
+def live_join(name: str, table: Table, sessions: str, *more: str) -> str:
     """Write `is_live` as what follows FROM, for the session rows that the query `sessions` selects.
 
     `name` is the table's name in SQL, and its rows are `t`. The column `copy` is the same for all the rows of
-    one copy of a session. The text ends in a WHERE clause, to which more can be added with AND.
+    one copy of a session. `more` names other columns of `sessions` to pass on. The text ends in a WHERE
+    clause, to which more can be added with AND.
     """
     # Resized, since a teammate's row may have fewer ends than segments.
     ends = f"arrayResize({_ends_column(table)}, length(segments))"
     live = (
-        f"SELECT live, upto, segments[1] AS copy FROM ({sessions})"
+        f"SELECT {', '.join(['live', 'upto', *more])}, segments[1] AS copy FROM ({sessions})"
         f" ARRAY JOIN segments AS live, {ends} AS upto"
     )
     return f"{name} AS t FINAL JOIN ({live}) AS s ON segment = live WHERE seq < upto"

@@ -105,7 +105,8 @@ class World:
         for name in names(home):
             copies = [list(map(self._prompt, words)) for (other, _), words in kept.items() if other == name]
             assert [text for of, text in prompts if of == ref(name)] in copies
-        assert Counter(of for (of,) in home.select("ref", "usage")) == Counter(of for of, _ in prompts)
+        said = {(ref(name), word) for (name, _), words in kept.items() for word in words}
+        assert Counter(of for (of,) in home.select("ref", "usage")) == Counter(of for of, _ in said)
         alive = {word for words in kept.values() for word in words} - self.redacted
         for word in {word for words in self.files.values() for word in words}:
             assert holds(home, word) == (word in alive), word

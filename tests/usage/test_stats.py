@@ -188,6 +188,16 @@ def test_forks_hosts_and_rewrites_count_once(instance, second_host):
     ]
 
 
+def test_a_session_that_went_on_in_two_places_counts_the_responses_of_both(instance, second_host):
+    shared = [claude.user("Run it"), response(output=1000, minute=1)]
+    for host, output in ((instance, 200), (second_host, 30)):
+        write_jsonl(claude.path(host.home), [*shared, response(output=output, minute=2)])
+        host.ship()
+    by_session = instance.cli("stats", "--by", "session", "--json").json
+    assert column(by_session, "ref", "responses") == [(f"claude-code:{claude.FIRST}", 3)]
+    assert instance.totals()["output"] == 1230
+
+
 def test_a_repeated_call_is_credited_to_the_session_that_has_its_result(instance):
     made = claude.call("toolu-1", "make", id="msg-1")
     session(instance, made)
