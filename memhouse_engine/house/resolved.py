@@ -85,6 +85,7 @@ def _owner(owner: str) -> str:
 
 def sessions(house: House, owners: Sequence[str]) -> str:
     hidden = "birth, reader, segments, part_ends, usage_ends, written, folded_labels, unlinked"
+    hidden += ", cwds, cwd_starts"
     columns = f"* EXCEPT ({hidden}), length(segments) - 1 AS epoch"
     return _union([f"SELECT {_owner(o)}, {columns} FROM ({_current(house, o)})" for o in owners])
 
