@@ -41,7 +41,7 @@ _COMMAND = re.compile(r"^(?:commands?|cmd): (?:(?:\S*/)?(?:ba|z)?sh -l?c )?(?:cd
 class Live:
     state: State
     since: datetime
-    pending: str
+    pending: str = ""
     """The call that is running, or the question. It is empty while the model is working."""
     conflicts: list[str] = field(default_factory=list)
     """The files that another live session on its machine has edited too."""
@@ -51,15 +51,22 @@ def may_be_live(ended: datetime, now: datetime | None) -> bool:
     return (now or datetime.now(UTC)) - ended <= MAX_SILENCE
 
 
-def live_sessions(house: House, owners: Collection[str], now: datetime | None) -> dict[Key, Live]:
-    """Find the top-level sessions that are live, themselves or through a subagent."""
+def live_sessions(
+    house: House, owners: Collection[str], now: datetime | None, listed: Collection[Key] = ()
+) -> dict[Key, Live]:
+    """Find the top-level sessions that are live, themselves or through a subagent.
+
+    Only those that are `listed` get their `pending` and `conflicts`.
+    """
     now = now or datetime.now(UTC)
-    recent = f"{loader.past_millis('ended')} >= {to_millis(now - MAX_SILENCE)}"
+    period = f"{to_millis(now - MAX_SILENCE)} AND {to_millis(now) + loader.DAY}"
+    recent = f"toUnixTimestamp64Milli(ended) BETWEEN {period}"
     rows = in_parallel(lambda o: loader.copies(house, o, loader.with_relatives(house, o, recent)), owners)
     catalog = Catalog(house.member, house.settings.host, [copy for some in rows.values() for copy in some])
     turns = open_turns(house, (s for s in catalog.sessions.values() if may_be_live(s.ended, now)))
     roots = _local_roots(house, recent) if turns else {}
     found = {}
+    actives = {}
     for key, family in catalog.families.items():
         if not (active := _active_member(family, turns)):
             continue
@@ -72,8 +79,13 @@ def live_sessions(house: House, owners: Collection[str], now: datetime | None) -
         if process == "gone" or (is_silent and process not in ("running", "waiting")):
             continue
         state = "waiting" if process == "waiting" else state
-        found[key] = Live(state, min(turn.ended, now), _pending(house, active, turn))
-    _add_conflicts(house, catalog, found)
+        found[key] = Live(state, min(turn.ended, now))
+        actives[key] = active, turn
+    shown = found.keys() & listed
+    for key, pending in in_parallel(lambda key: _pending(house, *actives[key]), shown).items():
+        found[key].pending = pending
+    if shown:
+        _add_conflicts(house, catalog, found)
     return found
 
 

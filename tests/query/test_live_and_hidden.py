@@ -59,6 +59,7 @@ def test_open_turns_are_live_until_they_have_been_silent_for_too_long(shipped):
     assert list(live(shipped, "is:running")) == ["testing"]
     assert list(live(shipped, "errand is:waiting", NOW + timedelta(hours=1))) == ["asking", "choosing"]
     assert live(shipped, now=NOW + timedelta(days=1)) == {}
+    assert live(shipped, now=NOW - timedelta(days=2)) == {}, "they are dated in the future"
     assert {hit["state"] for hit in shipped.cli("recent", "--json").json["hits"]} == {None}
 
 

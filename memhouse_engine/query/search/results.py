@@ -49,7 +49,8 @@ class Hit:
 
 def add_states(house: House, hits: Sequence[Hit], now: datetime | None) -> None:
     """Say of each hit that is running or waiting what it is doing."""
-    live = live_sessions(house, {hit.session.owner for hit in hits if may_be_live(hit.ended, now)}, now)
+    recent = [hit.session.key for hit in hits if may_be_live(hit.ended, now)]
+    live = live_sessions(house, {owner for owner, _ in recent}, now, recent)
     for hit in hits:
         hit.live = live.get(hit.session.key)
 
