@@ -12,7 +12,7 @@ import clickhouse_connect
 import msgspec
 from clickhouse_connect.driver import Client as Driver
 from urllib3 import HTTPResponse, PoolManager, make_headers
-from urllib3.exceptions import HTTPError
+from urllib3.exceptions import HTTPError, ProtocolError
 
 from memhouse_engine.base.compression import zstd
 from memhouse_engine.base.locks import waiting
@@ -72,8 +72,13 @@ class Link:
             wanted["enable_http_compression"] = 1
             headers = make_headers(accept_encoding=True)
         allowed = self.settings.allowed(wanted)
-        answer = self._driver.raw_stream(sql, dict(params or {}), allowed, fmt, transport_settings=headers)
-        return cast(HTTPResponse, answer)
+        stream = self._driver.raw_stream(sql, dict(params or {}), allowed, fmt, transport_settings=headers)
+        answer = cast(HTTPResponse, stream)
+        # An engine that is killed between its headers would seem to have answered with no rows.
+        if all(name.lower().startswith("x-clickhouse-") for name in answer.headers):
+            answer.close()
+            raise ProtocolError("The connection closed before the answer began.")
+        return answer
 
     def read(self, answer: HTTPResponse) -> Iterator[bytes]:
         """Yield an answer's pieces. A server that fails part of the way says why, and then hangs up."""
