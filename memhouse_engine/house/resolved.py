@@ -14,6 +14,9 @@ PREFERENCE = (
     " gone, host, source"
 )
 _SCOPE_COLUMNS = ", ".join(SCOPE)
+_INTERNAL_COLUMNS = (
+    "birth, reader, segments, part_ends, usage_ends, written, folded_labels, unlinked, cwds, cwd_starts"
+)
 TOKENS = ("input", "output", "cache_read", "cache_write_5m", "cache_write_1h")
 _COUNTS = f"cityHash64(t.editor, t.model, {', '.join(f'ifNull(t.{name}, 0)' for name in TOKENS)})"
 """What a replay keeps of a response, even where it renews its id and time."""
@@ -84,9 +87,7 @@ def _owner(owner: str) -> str:
 
 
 def sessions(house: House, owners: Sequence[str]) -> str:
-    hidden = "birth, reader, segments, part_ends, usage_ends, written, folded_labels, unlinked"
-    hidden += ", cwds, cwd_starts"
-    columns = f"* EXCEPT ({hidden}), length(segments) - 1 AS epoch"
+    columns = f"* EXCEPT ({_INTERNAL_COLUMNS}), length(segments) - 1 AS epoch"
     return _union([f"SELECT {_owner(o)}, {columns} FROM ({_current(house, o)})" for o in owners])
 
 

@@ -25,8 +25,7 @@ class Span(msgspec.Struct):
 def coverage(cached: CachedHouse) -> list[Span]:
     """The member's own first."""
     found = cached.read(lambda: in_parallel(lambda owner: _spans(cached.house, owner), cached.owners()))
-    owners = sorted(found, key=lambda owner: (owner != cached.house.member, owner))
-    return [span for owner in owners for span in found[owner]]
+    return [span for spans in found.values() for span in spans]
 
 
 def _spans(house: House, owner: str) -> list[Span]:

@@ -1,4 +1,5 @@
 import time
+from contextlib import contextmanager
 
 import pytest
 
@@ -25,6 +26,17 @@ def response(model="claude-sonnet-4-5", *, input=0, output=0, read=0, short=0, l
 
 def session(instance, *records, id=claude.FIRST, prompt="Fix it", **more):
     write_jsonl(claude.path(instance.home, id), [claude.user(prompt, **more), *records])
+
+
+@contextmanager
+def time_zone(name):
+    try:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("TZ", name)
+            time.tzset()
+            yield
+    finally:
+        time.tzset()
 
 
 def column(answer, *names):
@@ -91,37 +103,27 @@ def test_an_empty_house_has_no_totals_rather_than_zeros(instance):
     assert set(found["usage"].values()) == {None}
 
 
-def test_days_are_local(instance, monkeypatch):
+def test_days_are_local(instance):
     # Midnight in Kathmandu is 18:15 UTC.
     times = ("2026-03-01T18:14:59.999Z", "2026-03-01T18:15:00.000Z")
     session(instance, *(response(output=n, timestamp=at) for n, at in enumerate(times, 1)))
     instance.ship()
-    try:
-        with monkeypatch.context() as patch:
-            patch.setenv("TZ", "NPT-5:45")
-            time.tzset()
-            found = stats(instance.cached)
-            last = stats(instance.cached, "since:2026-03-02")
-            first = stats(instance.cached, "until:2026-03-01")
-    finally:
-        time.tzset()
+    with time_zone("NPT-5:45"):
+        found = stats(instance.cached)
+        last = stats(instance.cached, "since:2026-03-02")
+        first = stats(instance.cached, "until:2026-03-01")
     assert {day: t.total_tokens for day, t in found.by["day"].items()} == {"2026-03-01": 1, "2026-03-02": 2}
     assert found.hours == {(6, 23): 1, (0, 0): 1}
     assert (first.total.total_tokens, last.total.total_tokens) == (1, 2)
 
 
-def test_days_follow_a_change_of_the_clocks(instance, monkeypatch):
+def test_days_follow_a_change_of_the_clocks(instance):
     # At 07:00 UTC on 8 March, New York goes from 5 hours behind to 4.
     times = ("2026-03-08T04:30:00Z", "2026-03-08T06:59:59Z", "2026-03-08T07:00:00Z", "2026-03-09T04:30:00Z")
     session(instance, *(response(output=1, timestamp=at) for at in times))
     instance.ship()
-    try:
-        with monkeypatch.context() as patch:
-            patch.setenv("TZ", "EST5EDT,M3.2.0,M11.1.0")
-            time.tzset()
-            found = stats(instance.cached)
-    finally:
-        time.tzset()
+    with time_zone("EST5EDT,M3.2.0,M11.1.0"):
+        found = stats(instance.cached)
     assert [tally.responses for tally in found.by["day"].values()] == [1, 2, 1]
     assert found.hours == {(5, 23): 1, (6, 1): 1, (6, 3): 1, (0, 0): 1}
 
