@@ -111,8 +111,8 @@ class House:
         self._vocabulary = Vocabulary(self.client, self.database, self.member)
 
     def lookup(self, owner: str) -> Lookup:
-        """Return an owner's cached tokens, for one statement. A teammate's dictionary may be closed."""
-        return Lookup(self._vocabulary if owner == self.member else None)
+        """Check which of an owner's tokens are cached. A teammate's dictionary may be closed."""
+        return Lookup(self._vocabulary.current() if self._vocabulary and owner == self.member else None)
 
     def formats(self) -> Formats:
         return table_formats(self.client, self.database)

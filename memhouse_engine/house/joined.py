@@ -63,7 +63,7 @@ class JoinedHouse(House):
         self._home.keep_vocabulary()
 
     def lookup(self, owner: str) -> Lookup:
-        return self._home.lookup(self._home.member) if owner == self.member else Lookup(None)
+        return self._home.lookup(self._home.member) if owner == self.member else Lookup()
 
     def check(self) -> None:
         self._link.start_check()

@@ -10,7 +10,6 @@ import threading
 import time
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 from memhouse_engine.errors import MemhouseError
@@ -31,6 +30,14 @@ RETRY_SECONDS = 300
 _NOT_HEXADECIMAL = "[g-z]"
 
 
+class Fragment(NamedTuple):
+    """Lower-case letters and digits within a token, and whether they must be at its start or its end."""
+
+    text: str
+    at_start: bool = False
+    at_end: bool = False
+
+
 class _DataPart(NamedTuple):
     """The engine never changes a data part. Only a table that was emptied may use a name again."""
 
@@ -48,7 +55,7 @@ class Vocabulary:
             *schema.place(database, member, schema.PARTS)
         )
         self._tokens: dict[_DataPart, bytes] = {}
-        """Each token is followed by a newline."""
+        """Each token stands between two newlines."""
         self._lock = threading.Lock()
         self._reader: threading.Thread | None = None
         self._retry_at = 0.0
@@ -88,37 +95,41 @@ class Vocabulary:
             f"SELECT token FROM {self._dictionary}"
             f" WHERE part_name = {{name:String}} AND match(token, '{_NOT_HEXADECIMAL}')"
         )
-        tokens = bytearray()
+        tokens = bytearray(b"\n")
         for piece in self._client.stream(sql, "TabSeparated", {"name": data_part.name}):
             tokens += piece
             if len(tokens) > room:
                 raise MemhouseError("The vocabulary is too large to keep.")
-        return bytes(tokens)
+        return bytes(tokens) if len(tokens) > 1 else b""
 
 
 @dataclass
 class Lookup:
     """The vocabulary as one statement uses it."""
 
-    vocabulary: Vocabulary | None = None
+    tokens: list[bytes] | None = None
+    """As `Vocabulary.current` gave them."""
+    _holding: dict[Fragment, bytes] = field(default_factory=dict)
+    """By fragment, what was found for an earlier statement."""
     _named: int = 0
     """The bytes of tokens that it has given out."""
-    _holding: dict[str, bytes] = field(default_factory=dict)
-    """By fragment, what was found for an earlier statement."""
 
     def renewed(self) -> "Lookup":
         """Start on another statement, with the same tokens."""
-        self._named = 0
-        return self
+        return Lookup(self.tokens, self._holding)
 
-    def tokens_holding(self, fragment: str) -> str | None:
-        """Get the tokens that hold a lower-case fragment, between spaces, or None if the house must scan."""
-        if not re.search(_NOT_HEXADECIMAL, fragment) or self.tokens is None:
+    def has(self, fragment: str) -> bool:
+        """Return whether a token is known to hold a lower-case fragment."""
+        return any(fragment.encode() in text for text in self.tokens or ())
+
+    def tokens_holding(self, fragment: Fragment) -> str | None:
+        """Get the tokens that hold a fragment, between spaces, or None if the house must scan."""
+        if not re.search(_NOT_HEXADECIMAL, fragment.text) or self.tokens is None:
             return None
         if fragment not in self._holding:
-            found = {fragment.encode()}  # So that there is always one to look up.
-            size = len(fragment)
-            for token in _lines_holding(self.tokens, fragment.encode()):
+            found = {fragment.text.encode()}  # So that there is always one to look up.
+            size = len(fragment.text)
+            for token in _lines_holding(self.tokens, fragment):
                 if token not in found:
                     found.add(token)
                     size += len(token) + 1
@@ -131,14 +142,11 @@ class Lookup:
         self._named += len(tokens)
         return tokens.decode(errors="replace")
 
-    @cached_property
-    def tokens(self) -> list[bytes] | None:
-        return self.vocabulary.current() if self.vocabulary else None
 
-
-def _lines_holding(texts: Iterable[bytes], fragment: bytes) -> Iterator[bytes]:
+def _lines_holding(texts: Iterable[bytes], fragment: Fragment) -> Iterator[bytes]:
+    needle = b"\n" * fragment.at_start + fragment.text.encode() + b"\n" * fragment.at_end
     for text in texts:
         end = 0
-        while (at := text.find(fragment, end)) >= 0:
-            end = text.index(b"\n", at)
-            yield text[text.rfind(b"\n", 0, at) + 1 : end]
+        while (at := text.find(needle, end)) >= 0:
+            end = text.index(b"\n", at + 1)
+            yield text[text.rfind(b"\n", 0, at + 1) + 1 : end]

@@ -5,13 +5,13 @@ run does. For all other text they say only where it might be, and reading the te
 """
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from memhouse_engine.base.text import fold
 from memhouse_engine.house.client.endpoint import Constants
 from memhouse_engine.house.rows import NOT_ASCII
-from memhouse_engine.house.vocabulary import Lookup
+from memhouse_engine.house.vocabulary import Fragment, Lookup
 from memhouse_engine.query.language.parser import PLACES
 
 IS_TOOL = "kind IN ('tool_call', 'tool_result')"
@@ -22,7 +22,6 @@ FOLDED_TEXT = (
 """A part's text with its folded lines put in, so that only ASCII case is left to ignore."""
 
 _TOKEN = re.compile(r"[a-z0-9]+")
-_WHOLE_TOKEN = re.compile(r"(?<=[^a-z0-9\x80-\U0010ffff])[a-z0-9]+(?=[^a-z0-9\x80-\U0010ffff])")
 # More clues than these would narrow little, and each costs a scan of the dictionary or of `non_ascii`.
 _MAX_SCANS = 4
 _MAX_WHOLE_TOKENS = 32
@@ -111,17 +110,27 @@ class Conditions:
         """List what the index and the small `non_ascii` column show of each part that has a text."""
         text = fold(text)
         if is_token(text):
-            return [self.in_a_token(text)]
-        whole = set(_WHOLE_TOKEN.findall(text))
-        fragments = {token for token in _TOKEN.findall(text) if len(token) > 2} - whole
-        clues = [self.in_a_token(token) for token in sorted(fragments)[:_MAX_SCANS]]
+            return [self.in_a_token(Fragment(text))]
+        fragments = set(_fragments(text))
+        whole = {each.text for each in fragments if each.at_start and each.at_end}
+        others = sorted(each for each in fragments if len(each.text) > 2 and each.text not in whole)
+        clues = list(map(self.in_a_token, others[:_MAX_SCANS]))
         if whole:
             clues.append(f"hasAllTokens(searched, '{' '.join(sorted(whole)[:_MAX_WHOLE_TOKENS])}')")
         runs = NOT_ASCII.findall(text)[:_MAX_SCANS]
         return clues + [f"position(non_ascii, {self.bind(run)}) > 0" for run in runs]
 
-    def in_a_token(self, fragment: str) -> str:
-        """Build the condition that a part has a run of lower-case letters and digits, reading no text."""
+    def in_a_token(self, fragment: Fragment) -> str:
+        """Build a condition that holds where a part has a fragment, reading no text."""
         if tokens := self.lookup.tokens_holding(fragment):
             return f"hasAnyTokens(searched, {self.bind(tokens)})"
-        return f"searched ILIKE '%{fragment}%'"
+        return f"searched ILIKE '%{fragment.text}%'"
+
+
+def _fragments(text: str) -> Iterator[Fragment]:
+    """Split a folded text into runs of letters and digits. Any other ASCII character ends a token."""
+    for run in _TOKEN.finditer(text):
+        start, end = run.span()
+        yield Fragment(
+            run[0], start > 0 and text[start - 1].isascii(), end < len(text) and text[end].isascii()
+        )

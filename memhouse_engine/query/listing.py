@@ -7,12 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from memhouse_engine.base.parallel import in_parallel
+from memhouse_engine.base.parallel import both, in_parallel
 from memhouse_engine.base.text import one_line, plural
-from memhouse_engine.query.language.parser import MAX_LENGTH, MAX_TERMS, Query, Term
+from memhouse_engine.query.language.parser import MAX_LENGTH, MAX_TERMS, Query
 from memhouse_engine.query.request import SCOPE_NAMES, Request
 from memhouse_engine.query.search.results import Results
-from memhouse_engine.query.search.searcher import as_typed, eligible, search
+from memhouse_engine.query.search.searcher import count, eligible, search
 from memhouse_engine.query.sessions.catalog import CachedHouse
 
 if TYPE_CHECKING:
@@ -111,38 +111,39 @@ def find(
     A slow search gives `on_progress` its hits so far. That may raise to end the search.
     """
     report = (lambda so_far: on_progress(Listing(request, so_far))) if on_progress else None
-    results = _answers_first(cached, request, search(cached, request, report))
-    listing = Listing(request, results)
-    if results.hits or not results.query.words:
-        return listing
-    listing = with_related(cached, listing)
-    return replace(listing, missing=_missing(cached, listing))
+    with cached.one_request():
+        results = _answers_first(cached, request, search(cached, request, report))
+        exact = Listing(request, results)
+        if results.hits or not results.query.words:
+            return exact
+        listing, missing = both(lambda: with_related(cached, exact), lambda: _missing(cached, exact))
+    if missing is None and listing.related:
+        missing = listing.related.missing
+    return replace(listing, missing=missing or [])
 
 
 def with_related(cached: CachedHouse, listing: Listing) -> Listing:
     """Add the related sessions to a list that has room for them."""
-    from memhouse_engine.query.recall import recall
+    from memhouse_engine.query.recall import related
 
     if listing.related:
         return listing
     request = replace(listing.request, limit=min(listing.request.limit, MAX_RELATED))
     listed = [hit.session for hit in listing.results.hits]
-    return replace(listing, related=recall(cached, request, exclude=listed, once=True))
+    return replace(listing, related=related(cached, request, listed))
 
 
-def _missing(cached: CachedHouse, listing: Listing) -> list[str]:
+def _missing(cached: CachedHouse, listing: Listing) -> list[str] | None:
+    """List the words that no session has. Give None if they are too many to ask about one by one."""
     query = listing.results.query
     words = list(dict.fromkeys(term for term in query.terms if not term.negated and not term.calls_only))
-    if len(words) > MAX_TERMS:  # Too many to ask about one by one.
-        return listing.related.missing if listing.related else []
+    if len(words) > MAX_TERMS:
+        return None
     if query == Query(words[:1]):  # That was the search.
         return [] if listing.results.outside_scope else query.words
-    anywhere = replace(listing.request, scope="all", sort="newest", limit=1)
-
-    def occurs(term: Term) -> bool:
-        return bool(as_typed(cached, anywhere, Query([term])).hits)
-
-    return [term.text for term, found in in_parallel(occurs, words).items() if not found]
+    anywhere = replace(listing.request, scope="all")
+    counts = in_parallel(lambda term: count(cached, anywhere, Query([term])), words)
+    return [term.text for term in words if not counts[term]]
 
 
 def _answers_first(cached: CachedHouse, request: Request, results: Results) -> Results:
@@ -154,7 +155,7 @@ def _answers_first(cached: CachedHouse, request: Request, results: Results) -> R
     scattered = [hit for hit in results.hits if hit.scattered]
     if request.sort != "best" or results.corrections or not scattered or len(words) < SHORTEST_SENTENCE:
         return results
-    from memhouse_engine.query.recall import recall
+    from memhouse_engine.query.recall import related
     from memhouse_engine.query.recall.tokenizer import has_stop_word
 
     if not has_stop_word(words):
@@ -162,10 +163,8 @@ def _answers_first(cached: CachedHouse, request: Request, results: Results) -> R
     together = [hit for hit in results.hits if not hit.scattered]
     exact = {hit.session.key for hit in scattered}
     if results.total > len(results.hits):
-        exact = eligible(cached, request, results.query).among or set()
-    recalled = recall(
-        cached, replace(request, limit=MAX_RELATED), exclude=[hit.session for hit in together], once=True
-    )
+        exact = results.every or eligible(cached, request, results.query).among or set()
+    recalled = related(cached, replace(request, limit=MAX_RELATED), [hit.session for hit in together])
     answers = {hit.session.key: hit for hit in recalled.hits if hit.session.key in exact}
     others = [hit for hit in scattered if hit.session.key not in answers]
     hits = [*together, *answers.values(), *others][: request.limit]

@@ -123,6 +123,7 @@ def test_search_finds_what_a_substring_search_finds(shipped, monkeypatch):
     ]
     for text in reported + [random_query(rng) for _ in range(ROUNDS)]:
         monkeypatch.setattr(searcher, "SMALL_HOUSE_PARTS", rng.choice([0, 10**9]))
+        monkeypatch.setattr(finder, "FEW_CANDIDATES", rng.choice([0, 0, 5]))
         monkeypatch.setattr(searcher, "MANY_SESSIONS", rng.choice([0, 10**9]))
         expected = oracle(sessions, catalog, parse(text))
         results = shipped.search(text, limit=100)

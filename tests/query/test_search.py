@@ -65,6 +65,7 @@ def house(request, shipped, monkeypatch):
     if request.param == "large":
         monkeypatch.setattr(searcher, "SMALL_HOUSE_PARTS", 0)
         monkeypatch.setattr(searcher, "MANY_SESSIONS", 0)
+        monkeypatch.setattr(finder, "FEW_CANDIDATES", 0)
         monkeypatch.setattr(finder, "SPARE_FAMILIES", 2)
     return shipped
 

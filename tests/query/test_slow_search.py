@@ -51,6 +51,7 @@ class Reads:
 def reads(monkeypatch):
     monkeypatch.setattr(searcher, "PROGRESS_SECONDS", 0)
     monkeypatch.setattr(searcher, "SMALL_HOUSE_PARTS", 0)
+    monkeypatch.setattr(finder, "FEW_CANDIDATES", 0)
     monkeypatch.setattr(finder, "MIN_BATCH_PARTS", 0)
     reads = Reads(Ranking.checked)
     monkeypatch.setattr(Ranking, "checked", lambda *arguments: reads(*arguments))
@@ -79,6 +80,13 @@ def test_a_page_that_does_not_settle_the_list_is_followed_by_one_read_of_all(shi
     results = search(shipped.cached, Request(PHRASE, limit=3))
     assert (ids(results), results.total, results.total_is_exact) == (HAVE_IT, 3, True)
     assert len(reads.families) == 10
+
+
+def test_where_the_index_leaves_few_parts_in_doubt_they_are_read_at_once(shipped, reads, monkeypatch):
+    monkeypatch.setattr(finder, "FEW_CANDIDATES", SESSIONS)
+    results = search(shipped.cached, Request(PHRASE, limit=2))
+    assert (ids(results), results.total, results.total_is_exact) == (HAVE_IT[:2], 3, True)
+    assert reads.families == []
 
 
 def test_whoever_watches_a_search_can_end_it(shipped, reads):

@@ -5,6 +5,7 @@ import pytest
 from memhouse_engine.connect.connection import open_for_many_searches
 from memhouse_engine.house import schema, vocabulary
 from memhouse_engine.house.house import House
+from memhouse_engine.house.vocabulary import Fragment
 from memhouse_engine.query.json_output import list_facts
 from memhouse_engine.query.recall import recall
 from memhouse_engine.query.request import Request
@@ -36,9 +37,9 @@ def shipped(instance):
     return instance
 
 
-def tokens_holding(instance, fragment):
+def tokens_holding(instance, text, **edges):
     house = instance.cached.house
-    return house.lookup(house.member).tokens_holding(fragment)
+    return house.lookup(house.member).tokens_holding(Fragment(text, **edges))
 
 
 def scanning(instance):
@@ -50,6 +51,12 @@ def scanning(instance):
 def test_a_fragment_stands_for_every_token_that_holds_it(shipped):
     tokens = tokens_holding(shipped, "pool").split()
     assert tokens == ["getconnectionpoolsize", "käsepool", "pool", "连接pool超时"]
+
+
+def test_the_words_at_a_phrases_ends_stand_only_for_tokens_that_end_or_start_with_them(shipped):
+    assert tokens_holding(shipped, "pool", at_end=True).split() == ["käsepool", "pool"]
+    assert tokens_holding(shipped, "get", at_start=True).split() == ["get", "getconnectionpoolsize"]
+    assert tokens_holding(shipped, "pool", at_start=True) == "pool"
 
 
 def test_a_fragment_that_may_be_inside_a_hash_is_left_to_the_house(shipped):
@@ -89,7 +96,8 @@ def test_stored_tokens_are_named_to_a_bundled_house_and_never_to_a_server(shippe
     write_jsonl(path(bundled.home, "new"), [user("go"), assistant("a whirlpool")])
     bundled.ship()
     houses = [open_for_many_searches(instance.settings) for instance in (bundled, shipped)]
-    assert [house.lookup(house.member).tokens_holding("pool") for house in houses] == ["pool whirlpool", None]
+    named = [house.lookup(house.member).tokens_holding(Fragment("pool")) for house in houses]
+    assert named == ["pool whirlpool", None]
 
 
 def test_as_many_tokens_as_the_limits_allow_pass_a_gate(tmp_path):

@@ -6,7 +6,7 @@ from mcp import Client
 
 from memhouse_engine.house import plan
 from memhouse_engine.house.scope import Scope
-from memhouse_engine.query.recall import recall, similar
+from memhouse_engine.query.recall import recall, related, similar
 from memhouse_engine.query.recall.question import MAX_LENGTH
 from memhouse_engine.query.request import Request
 from memhouse_tui.connection import Connection
@@ -108,7 +108,7 @@ def test_nothing_relevant_gives_nothing(house):
 
 def test_sessions_that_are_listed_already_can_be_left_out(house):
     first = ask(house, "webhook").hits[0].session
-    assert ids(ask(house, "webhook", exclude=[first])) == ids(ask(house, "webhook"))[1:]
+    assert ids(related(house.cached, Request("webhook", now=NOW), [first])) == ids(ask(house, "webhook"))[1:]
 
 
 def test_sessions_like_one_leave_it_out(house):

@@ -87,7 +87,8 @@ def occurrences(
 
 def _lines_with(matcher: Matcher, output: str) -> str:
     """Keep the lines that have the rarest word. An error that is typed is one line."""
-    return "\n".join(line for line in output.split("\n") if matcher.rarest_first[0] in fold(line))
+    lines = zip(output.split("\n"), fold(output).split("\n"), strict=True)
+    return "\n".join(line for line, folded in lines if matcher.rarest_first[0] in folded)
 
 
 def _is_failure(output: PartText, lines: str) -> bool:

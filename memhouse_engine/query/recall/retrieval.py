@@ -42,24 +42,31 @@ MIN_SHARE_OF_BEST = 0.4
 """The list ends where scores fall below this share of the first."""
 
 
-def recall(
-    cached: CachedHouse,
-    request: Request,
-    *,
-    exclude: Collection[Session] = (),
-    once: bool = False,
-    rerank: bool = True,
-) -> Recalled:
-    """Find the passages that answer a question, one for each session. Those in `exclude` are not listed.
+def recall(cached: CachedHouse, request: Request, *, rerank: bool = True) -> Recalled:
+    """Find the passages that answer a question, one for each session. The first session may have a second.
 
-    For a question, the first session may have a second hit, unless each is wanted `once`.
     With `rerank`, the local model reads the best passages if it is on.
     """
+    question = _question(request)
+    recalled = cached.read(lambda: _answer(cached, request, question, (), once=False, rerank=rerank))
+    recalled.hints = list(question.strict.hints)
+    if not recalled.hits:
+        recalled.hints += no_match_hints(cached, question.strict)
+    return recalled
+
+
+def related(cached: CachedHouse, request: Request, listed: Collection[Session]) -> Recalled:
+    """Recall other sessions than those that a search has `listed`, each once."""
+    question = _question(request)
+    excluded = {session.key for session in listed}
+    return cached.read(lambda: _answer(cached, request, question, excluded, once=True, rerank=True))
+
+
+def _question(request: Request) -> Question:
     question = read_question(request.text, request.now)
     if not request.lenient:
         question.strict.checked()
-    excluded = {session.key for session in exclude}
-    return cached.read(lambda: answer(cached, request, question, excluded, once=once, rerank=rerank))
+    return question
 
 
 def count_elsewhere(cached: CachedHouse, request: Request) -> int:
@@ -75,7 +82,7 @@ def count_elsewhere(cached: CachedHouse, request: Request) -> int:
     return len(relevant - {each.key for each in inside})
 
 
-def answer(
+def _answer(
     cached: CachedHouse,
     request: Request,
     question: Question,
@@ -92,9 +99,6 @@ def answer(
         recalled = Recalled(question.strict, cached.catalog_of([]))
     add_states(cached.house, recalled.hits, request.now)
     recalled.notices += cached.notices()
-    recalled.hints = list(question.strict.hints)
-    if not recalled.hits:
-        recalled.hints += no_match_hints(cached, question.strict)
     return recalled
 
 

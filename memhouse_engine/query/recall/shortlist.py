@@ -15,6 +15,7 @@ from memhouse_engine.base.parallel import in_parallel
 from memhouse_engine.base.text import fold
 from memhouse_engine.house import schema
 from memhouse_engine.house.rows import to_millis
+from memhouse_engine.house.vocabulary import Fragment
 from memhouse_engine.query.conditions import Conditions, all_of, any_of, in_places
 from memhouse_engine.query.language.parser import PLACES
 from memhouse_engine.query.recall.question import Question
@@ -161,7 +162,7 @@ def _grouped_parts(table: str, question: Question, sql: Conditions, aggregate: s
             # One string is parsed far quicker than an array, and is safe as only letters and digits.
             forms = " ".join(sorted(filter(str.isalnum, word.forms))) or "0x0"
             tests[f"whole{i}"] = f"hasAnyTokens(searched, '{forms}')"
-            partly = [sql.in_a_token(word.root)] if word.root else []
+            partly = [sql.in_a_token(Fragment(word.root))] if word.root else []
             partly += (
                 [f"hasAnyTokens(searched, '{' '.join(sorted(word.synonyms))}')"] if word.synonyms else []
             )

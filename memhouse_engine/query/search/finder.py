@@ -2,6 +2,7 @@
 
 Reading text is what costs. So the house ranks by its index, and text is read from the top down, only until
 no unchecked family could get into the list. If the first page does not settle that, all the text is read.
+Where the index leaves few parts in doubt, they are all read at once.
 """
 
 from collections import defaultdict
@@ -17,7 +18,7 @@ from memhouse_engine.base.parallel import in_parallel
 from memhouse_engine.house import schema
 from memhouse_engine.query.conditions import Conditions
 from memhouse_engine.query.search import change_filters
-from memhouse_engine.query.search.ranking import Ranked, Ranking, Tier, Totals, index_settles
+from memhouse_engine.query.search.ranking import Ranked, Ranking, Tier, Totals
 from memhouse_engine.query.sessions.catalog import CachedHouse, refs_by_owner
 from memhouse_engine.query.sessions.part_keys import TEXT_SETTINGS, PartKey, at_places
 from memhouse_engine.query.sessions.session import Key
@@ -28,6 +29,8 @@ WRITE_CHECKS = 4000
 """Under `file:`, sessions are asked whether they wrote the file until this many matching parts are read."""
 SPARE_FAMILIES = 4000
 """How many families a page has beyond the list, when the text may rule some out."""
+FEW_CANDIDATES = 2500
+"""The text of this many parts is read in about the time that it takes to rank twice."""
 MIN_BATCH_PARTS = 500
 """A statement costs as much as reading this many parts, so a batch is filled up to that."""
 MAX_BATCH = 1250
@@ -40,6 +43,8 @@ class Top(NamedTuple):
     rows: list[Ranked]
     totals: Totals
     """While any are `unproven`, `listed` is an upper bound."""
+    every: set[Key] | None = None
+    """All the families that match, if they happen to be known."""
 
 
 @dataclass
@@ -61,9 +66,12 @@ class Finder:
 
     def top(self, limit: int, on_progress: Callable[[Top], object]) -> Top:
         """Find the best families. Between two reads of text, `on_progress` is given those known so far."""
-        rows, totals = self._page(limit + self._spare())
+        ranking = self.ranking
+        if not ranking.reads_text:
+            ranking.reads_text = sum(in_parallel(ranking.candidates, self.owners).values()) <= FEW_CANDIDATES
+        rows, totals, _ = self._page(limit + self._spare())
         is_whole = len(rows) == totals.listed
-        if self.ranking.request.sort == "best":
+        if ranking.request.sort == "best":
             rows = self._promoted(rows)
         queue = iter(rows)
         settled: list[Ranked] = []
@@ -80,9 +88,10 @@ class Finder:
             settled = self._in_order(settled + checked)
             size = max(size + 1, min(size * 4, MAX_BATCH))
         if is_whole or not self._contenders(rows[-1:], settled[limit - 1 : limit]):
-            return Top(settled[:limit], totals)
+            every = {row.key for row in rows} if is_whole and ranking.reads_text else None
+            return Top(settled[:limit], totals, every)
         on_progress(Top(settled[:limit], totals))
-        self.ranking.reads_text = True
+        ranking.reads_text = True
         self.writes = {}
         return self.top(limit, on_progress)
 
@@ -90,7 +99,7 @@ class Finder:
         """Return how many families beyond the list could yet get into it."""
         ranking = self.ranking
         terms = ranking.query.terms
-        to_check = 0 if ranking.reads_text or all(map(index_settles, terms)) else SPARE_FAMILIES
+        to_check = 0 if ranking.reads_text else SPARE_FAMILIES
         if ranking.request.sort != "best":
             return to_check
         names_file = any(term.calls_only for term in terms)

@@ -129,11 +129,15 @@ class Ranking:
     """There are so many sessions that it pays to plan subqueries which spare looking at them all."""
     traces: Sequence[Trace] = ()
     """Only the families that left each of these are looked at."""
-    lookups: dict[str, Lookup] = field(default_factory=dict)
+    own_tokens: Lookup = field(default_factory=Lookup)
 
     def page(self, owner: str, limit: int | None) -> list[Ranked]:
         """Rank by the index alone, unless it `reads_text`. Those that are not listed come last."""
         return Statement(self, owner).run(limit)
+
+    def candidates(self, owner: str) -> int:
+        """Count the parts whose text a ranking that `reads_text` would read."""
+        return Statement(self, owner).count_parts()
 
     def checked(self, owner: str, heads: Collection[str]) -> list[Ranked]:
         """Rank some families by their text, and leave out those that do not match."""
@@ -141,7 +145,7 @@ class Ranking:
 
     def lookup(self, owner: str) -> Lookup:
         """Return the vocabulary as it was when the search began, for one statement."""
-        return self.lookups.setdefault(owner, self.house.lookup(owner)).renewed()
+        return self.own_tokens.renewed() if owner == self.house.member else Lookup()
 
 
 class Statement:
@@ -157,6 +161,7 @@ class Statement:
         self.request = ranking.request
         self.query = ranking.query
         self.owner = owner
+        self.checked_heads = checked_heads
         self.is_check = bool(checked_heads)
         self.reads_text = self.is_check or ranking.reads_text
         self.chosen = left_by(self.house, owner, ranking.traces)
@@ -188,6 +193,12 @@ class Statement:
             f" ORDER BY listed DESC, {order}, ref DESC{'' if limit is None else f' LIMIT {limit}'}"
         )
         return self.house.client.rows(Ranked, statement, self.sql.params, JOIN_SETTINGS)
+
+    def count_parts(self) -> int:
+        table = self.house.table(schema.PARTS, self.owner)
+        where = any_of(self._has(term, reading=False) for term in self.terms.values())
+        statement = f"SELECT count() FROM {table} WHERE {where}"
+        return self.house.client.column(int, statement, self.sql.params, TEXT_SETTINGS)[0]
 
     def matches(self) -> str:
         """Write what a family must pass, for a statement that groups `sessions` by `head` and has `ended`."""
@@ -361,7 +372,10 @@ class Statement:
             columns[f"has{i}"] = self._has(term, reading=True) if is_read else clues[i]
         # The index answers a condition in place of the text only if that condition is also in WHERE.
         where = any_of([*clues.values(), *whole.values()])
-        if self.chosen != "1":
+        if self.is_check:
+            segments = loader.of_families(self.house, self.owner, self.checked_heads, "arrayJoin(segments)")
+            where += f" AND segment IN ({segments})"
+        elif self.chosen != "1":
             sessions = self.house.table(schema.SESSIONS, self.owner)
             where += f" AND segment IN (SELECT arrayJoin(segments) FROM {sessions} WHERE {self.chosen})"
         table = self.house.table(schema.PARTS, self.owner)

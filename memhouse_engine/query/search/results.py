@@ -8,7 +8,7 @@ from memhouse_engine.house.house import House
 from memhouse_engine.query.language.parser import Query
 from memhouse_engine.query.live import Live, live_sessions, may_be_live
 from memhouse_engine.query.sessions.catalog import Catalog
-from memhouse_engine.query.sessions.session import Session
+from memhouse_engine.query.sessions.session import Key, Session
 
 _SPEAKER_BY_KIND = {"tool_call": "call", "tool_result": "tool", "reasoning": "thinking", "summary": "summary"}
 _SPEAKER_BY_ROLE = {"user": "you", "assistant": "agent", "system": "note"}
@@ -64,6 +64,8 @@ class Results:
     total: int = 0
     total_is_exact: bool = True
     """If not, `total` is an upper bound: the sessions below the list were not all read."""
+    every: set[Key] | None = None
+    """All the families that match, listed or not, if the search happened to find them all."""
     automated: int = 0
     """Sessions with no prompt, which a list leaves out when there are no words to match."""
     corrections: dict[str, str] = field(default_factory=dict)

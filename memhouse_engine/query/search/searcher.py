@@ -9,7 +9,6 @@ from memhouse_engine.base.grouping import groups
 from memhouse_engine.base.parallel import both
 from memhouse_engine.base.text import plural
 from memhouse_engine.house.house import House
-from memhouse_engine.house.marks import all_marks
 from memhouse_engine.query.language.parser import MAX_TERMS, Filter, Query, Term
 from memhouse_engine.query.request import Request
 from memhouse_engine.query.search import change_filters, snippets
@@ -55,6 +54,11 @@ def as_typed(
     return _Search(cached, request, query, on_progress=on_progress).results()
 
 
+def count(cached: CachedHouse, request: Request, query: Query) -> int:
+    """Give the `total` of `as_typed`, which is 0 only if nothing matches, and load no session."""
+    return _Search(cached, replace(request, sort="newest"), query).count()
+
+
 def matching_families(
     cached: CachedHouse, request: Request, query: Query, *traces: Trace, short_refs: bool = False
 ) -> Catalog:
@@ -92,7 +96,7 @@ def _with_fallbacks(
     if results.total:
         return results
     if request.scope != "all":
-        results.outside_scope = as_typed(cached, replace(request, scope="all", limit=1), query).total
+        results.outside_scope = count(cached, replace(request, scope="all"), query)
     has_hidden = any(marks.hidden for marks in results.catalog.user_marks.values())
     if has_hidden and (hidden := _count_hidden(cached, request, query)):
         results.hints.append(f"It matches {plural(hidden, 'hidden session')}. Add is:hidden to list them.")
@@ -101,8 +105,11 @@ def _with_fallbacks(
             instead = as_typed(cached, request, corrected)
             if instead.total:
                 return replace(instead, corrections=changes)
-    results.searched = loader.extent(cached.house, cached.owners()).families
-    results.hints += no_match_hints(cached, query)
+    extent, hints = both(
+        lambda: loader.extent(cached.house, cached.owners()), lambda: no_match_hints(cached, query)
+    )
+    results.searched = extent.families
+    results.hints += hints
     return results
 
 
@@ -110,7 +117,7 @@ def _count_hidden(cached: CachedHouse, request: Request, query: Query) -> int:
     if query.asks_for_hidden:
         return 0
     only_hidden = replace(query, filters=[*query.filters, Filter("is", ("hidden",))])
-    return as_typed(cached, replace(request, limit=1), only_hidden).total
+    return count(cached, request, only_hidden)
 
 
 def _other_readings(cached: CachedHouse, query: Query) -> Iterable[tuple[Query, dict[str, str]]]:
@@ -119,7 +126,7 @@ def _other_readings(cached: CachedHouse, query: Query) -> Iterable[tuple[Query, 
     if len(query.terms) == 1 and (term := query.terms[0]).may_be_a_commit:
         as_commit = replace(query, terms=[], actions=[*query.actions, Filter("commit", term.texts)])
         yield as_commit, {term.text: f"commit:{term.text}"}
-    if meant := corrections(cached.house, query):
+    if meant := corrections(cached.house, query, cached.marks_and_tokens(True)[1]):
         terms = [replace(t, texts=(meant[t.text],)) if t.text in meant else t for t in query.terms]
         yield replace(query, terms=terms), meant
 
@@ -140,33 +147,16 @@ class _Search:
         own = self.request.scope in ("mine", "host")
         self.owners = [self.cached.house.member] if own else self.cached.owners()
         self.traces = [*self.traces, *(trace_of(each) for each in self.query.actions if not each.negated)]
-        house = self.cached.house
-        self.lookup = house.lookup(house.member)
-        has_words = self.query.terms or self.for_recall
-
-        def size() -> loader.Size:
-            return both(lambda: self.cached.size(self.owners), lambda: has_words and self.lookup.tokens)[0]
-
-        self.marks, self.size = both(lambda: all_marks(house), size)
-
-    @property
-    def _reads_all_text(self) -> bool:
-        return self.size.parts <= SMALL_HOUSE_PARTS or all(map(index_settles, self.query.terms))
+        self.size = self.cached.size(self.owners)
+        self.marks, self.own_tokens = self.cached.marks_and_tokens(bool(self.query.terms) or self.for_recall)
 
     def results(self) -> Results:
-        # One statement takes only so many terms. The first ones rank, and any others only have to be there.
-        terms = sorted(self.query.terms, key=lambda term: term.negated)
-        ranked = replace(self.query, terms=terms[:MAX_TERMS])
-        among = None
-        done: Actions = {}
-        if self.query.actions or terms[MAX_TERMS:]:
-            among, done = self._matching(terms[MAX_TERMS:])
-        finder = self._finder(ranked, among, hide_automated=not (ranked.words or done))
+        finder, done = self._list_finder()
 
         def finished(top: Top) -> Results:
             # A hit opens at what the session did, unless there are other words to show.
-            shows_actions = all(term.calls_only or term.negated for term in terms)
-            return self._finished(top, ranked, finder.writes | done if shows_actions else {})
+            shows_actions = all(term.calls_only or term.negated for term in self.query.terms)
+            return self._finished(top, finder.ranking, finder.writes | done if shows_actions else {})
 
         def report(so_far: Top) -> None:
             if self.on_progress and time.monotonic() - self._reported >= PROGRESS_SECONDS:
@@ -174,6 +164,19 @@ class _Search:
                 self._reported = time.monotonic()
 
         return finished(finder.top(self.request.limit, report))
+
+    def count(self) -> int:
+        return self._list_finder()[0].top(1, lambda _: None).totals.listed
+
+    def _list_finder(self) -> tuple[Finder, Actions]:
+        # One statement takes only so many terms. The first ones rank, and any others only have to be there.
+        terms = sorted(self.query.terms, key=lambda term: term.negated)
+        ranked = replace(self.query, terms=terms[:MAX_TERMS])
+        among = None
+        done: Actions = {}
+        if self.query.actions or terms[MAX_TERMS:]:
+            among, done = self._matching(terms[MAX_TERMS:])
+        return self._finder(ranked, among, hide_automated=not (ranked.words or done)), done
 
     def eligible(self) -> Eligible:
         query = self.query
@@ -233,10 +236,10 @@ class _Search:
             self.marks,
             self._repository(query),
             hide_automated,
-            reads_text=self._reads_all_text,
+            reads_text=self.size.parts <= SMALL_HOUSE_PARTS or all(map(index_settles, query.terms)),
             is_crowded=self.size.sessions > MANY_SESSIONS,
             traces=self.traces,
-            lookups={self.cached.house.member: self.lookup},
+            own_tokens=self.own_tokens,
         )
         return Finder(self.cached, ranking, self.owners, among)
 
@@ -250,9 +253,10 @@ class _Search:
             return repository_scope(house, request.repo, self.owners, max_age=BOOST_SECONDS)
         return None
 
-    def _finished(self, top: Top, ranked: Query, done: Actions) -> Results:
+    def _finished(self, top: Top, ranking: Ranking, done: Actions) -> Results:
         """Load the listed families, and add their snippets and the notices."""
         cached = self.cached
+        ranked = ranking.query
         best = {(row.owner, row.best) for row in top.rows if row.matches and row.best and row.key not in done}
         catalog, read = both(
             lambda: cached.catalog_of((row.key for row in top.rows), self.marks),
@@ -279,9 +283,10 @@ class _Search:
             hits,
             total=top.totals.listed,
             total_is_exact=not top.totals.unproven,
+            every=top.every,
             automated=top.totals.automated,
             outside_scope=top.totals.outside_scope if self.request.scope == "repo" else 0,
-            outside_is_exact=self._reads_all_text,
+            outside_is_exact=ranking.reads_text,
             hints=list(self.query.hints),
             notices=cached.all_notices(self.owners),
         )

@@ -13,6 +13,7 @@ from memhouse_engine.base.text import fold
 from memhouse_engine.errors import AccessDenied
 from memhouse_engine.house import schema
 from memhouse_engine.house.house import House
+from memhouse_engine.house.vocabulary import Lookup
 from memhouse_engine.query.conditions import token_array
 from memhouse_engine.query.language.parser import MAX_TERMS, Query
 from memhouse_engine.query.sessions.part_keys import SETTINGS
@@ -39,12 +40,14 @@ ORDER BY holds DESC, accented DESC, damerauLevenshteinDistance(token, word), sum
 LIMIT 1"""
 
 
-def corrections(house: House, query: Query) -> dict[str, str]:
+def corrections(house: House, query: Query, tokens: Lookup) -> dict[str, str]:
     """Find the nearest spelling of each word of a search that none of the member's sessions has."""
     if len(query.terms) > MAX_TERMS:
         return {}
     words = [term.text for term in query.terms if not term.negated and not term.calls_only]
-    found = {word: nearest(house, fold(word)) for word in words if CORRECTABLE.fullmatch(fold(word))}
+    correctable = [word for word in words if CORRECTABLE.fullmatch(fold(word))]
+    unknown = [word for word in correctable if not tokens.has(fold(word))]
+    found = in_parallel(lambda word: nearest(house, fold(word)), unknown)
     return {word: meant for word, meant in found.items() if meant and may_correct(fold(word), meant)}
 
 

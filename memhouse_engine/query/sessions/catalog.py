@@ -3,8 +3,10 @@
 import time
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import wait
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter, itemgetter
@@ -18,6 +20,7 @@ from memhouse_engine.base.text import one_line, plural
 from memhouse_engine.errors import AccessDenied, HouseError, HouseUnreachable, LoginRefused, MemhouseError
 from memhouse_engine.house.house import House
 from memhouse_engine.house.marks import Marks, all_marks
+from memhouse_engine.house.vocabulary import Lookup
 from memhouse_engine.query.sessions import loader, refs, teammates
 from memhouse_engine.query.sessions.loader import SHORT_ID
 from memhouse_engine.query.sessions.projects import ProjectNames
@@ -34,6 +37,9 @@ RETRY_SECONDS = 300
 """A teammate whose tables could not be read is tried again after this long."""
 SIZE_SECONDS = 60
 HEADS_PER_QUERY = 4000
+
+_shared: ContextVar[dict[bool, tuple[dict[Key, Marks], Lookup]]] = ContextVar("shared")
+"""What `marks_and_tokens` has answered within `one_request`."""
 
 
 @dataclass
@@ -219,6 +225,25 @@ class CachedHouse:
 
         rows, beside = both(copies, lambda: (read_marks(), similar_ids()))
         return Catalog(house.member, house.settings.host, rows, *beside)
+
+    @contextmanager
+    def one_request(self) -> Iterator[None]:
+        """Let the searches that serve one request share their first look at the house."""
+        token = _shared.set({})
+        try:
+            yield
+        finally:
+            _shared.reset(token)
+
+    def marks_and_tokens(self, with_tokens: bool) -> tuple[dict[Key, Marks], Lookup]:
+        """Read what a search must know before it can write a statement."""
+        house = self.house
+        known = _shared.get({})
+        if with_tokens not in known:
+            known[with_tokens] = both(
+                lambda: all_marks(house), lambda: house.lookup(house.member) if with_tokens else Lookup()
+            )
+        return known[with_tokens]
 
     def size(self, owners: Sequence[str]) -> loader.Size:
         """Give a recent size of some owners' tables. It only chooses between two ways to one answer."""

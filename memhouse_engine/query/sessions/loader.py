@@ -138,9 +138,14 @@ def hashes(refs: Iterable[str]) -> list[int]:
 
 def in_families(house: House, owner: str, heads: Iterable[str]) -> str:
     """Build the condition that a row is of some sessions or their subagents. The primary key answers it."""
+    return f"ref IN ({of_families(house, owner, heads, 'ref')})"
+
+
+def of_families(house: House, owner: str, heads: Iterable[str], column: str) -> str:
+    """Select a column of the rows of some sessions and their subagents, replaced rows included."""
     return (
-        f"ref IN (WITH {hashes(heads)} AS heads SELECT ref FROM {house.table(schema.SESSIONS, owner)}"
-        " WHERE ref_hash IN heads OR family_hash IN heads)"
+        f"WITH {hashes(heads)} AS heads SELECT {column} FROM {house.table(schema.SESSIONS, owner)}"
+        " WHERE ref_hash IN heads OR family_hash IN heads"
     )
 
 

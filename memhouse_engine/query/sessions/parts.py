@@ -92,9 +92,10 @@ def matching_seqs(house: House, session: Session, words: Sequence[str]) -> list[
     table = house.table(schema.PARTS, session.owner)
     seqs: set[int] = set()
     for some in groups(dict.fromkeys(words), MAX_TERMS):
-        sql = Conditions(lookup=house.lookup(session.owner))
+        sql = Conditions()
         where = any_of(map(sql.holds, some))
         if session.parts > SCAN_PARTS:
+            sql.lookup = house.lookup(session.owner)
             where = f"{any_of(map(sql.might_hold, some))} AND {where}"
         statement = f"SELECT DISTINCT seq FROM {table} WHERE {live_rows(session.live)} AND {where}"
         seqs.update(house.client.column(int, statement, sql.params, SETTINGS))
