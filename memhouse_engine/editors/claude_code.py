@@ -7,7 +7,7 @@ from string import ascii_lowercase, digits
 
 import msgspec
 
-from memhouse_engine.editors.families import claude_logs
+from memhouse_engine.editors.families import claude_logs, claude_store
 from memhouse_engine.editors.families.claude_tools import ClaudeTools
 from memhouse_engine.editors.kit.capture import Capture
 from memhouse_engine.editors.kit.editor import Command, Editor, ProcessState, StartCommand
@@ -68,7 +68,7 @@ class ClaudeCode(Editor):
         return [root for root in roots if root]
 
     def sources(self, store: Store) -> Iterator[Source]:
-        return claude_logs.sources(store, store.root / "projects")
+        return claude_store.sources(store, store.root / "projects")
 
     def derive(self, capture: Capture) -> None:
         claude_logs.derive(capture, claude_logs.Log)

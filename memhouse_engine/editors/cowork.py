@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from memhouse_engine.editors.families import claude_logs
+from memhouse_engine.editors.families import claude_logs, claude_store
 from memhouse_engine.editors.kit.capture import Capture
 from memhouse_engine.editors.kit.editor import Editor, NoCommand
 from memhouse_engine.editors.kit.extracts import learned, read_json
@@ -52,7 +52,7 @@ def _task_sources(store: Store, task: Path) -> Iterator[Source]:
     about: dict[str, str] = {}
     with store.guard(record):
         about = store.memo([record], partial(_about, record), dict[str, str])
-    for source in claude_logs.sources(store, task / ".claude/projects"):
+    for source in claude_store.sources(store, task / ".claude/projects"):
         yield replace(source, streams=(*source.streams, learned(ABOUT, source.path, about)))
 
 

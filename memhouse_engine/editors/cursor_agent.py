@@ -12,13 +12,13 @@ from typing import Any
 import msgspec
 
 from memhouse_engine.editors.cursor import database as ide
+from memhouse_engine.editors.cursor.tools import CursorTools
 from memhouse_engine.editors.families.vscode_hosts import user_folders
 from memhouse_engine.editors.kit import protobuf, sqlite
 from memhouse_engine.editors.kit.anthropic import blocks_of, flatten, tagged
 from memhouse_engine.editors.kit.capture import Capture
 from memhouse_engine.editors.kit.earlier_turns import earlier_turns
 from memhouse_engine.editors.kit.editor import Command, Editor
-from memhouse_engine.editors.kit.edits.tool_format import ToolFormat
 from memhouse_engine.editors.kit.extracts import digest, learned, raw_line
 from memhouse_engine.editors.kit.source import Extract, File, Source, Stream
 from memhouse_engine.editors.kit.store import Machine, Store
@@ -48,7 +48,7 @@ class CursorAgent(Editor):
     records_usage = False
     evidence = "real files"
     known_tables = ("blobs", "meta")
-    tools = ToolFormat(silent_on_success=True)
+    tools = CursorTools(silent_on_success=True)
     revision = 2
     resume = Command(
         ("cursor-agent", "--resume", "{id}"),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from memhouse_engine.editors.families import claude_logs
+from memhouse_engine.editors.families import claude_logs, claude_store
 from memhouse_engine.editors.families.claude_logs import Line, Message
 from memhouse_engine.editors.kit.anthropic import blocks_of, flatten
 from memhouse_engine.editors.kit.capture import Capture
@@ -25,7 +25,7 @@ class IFlow(Editor):
         return [machine.home / ".iflow"]
 
     def sources(self, store: Store) -> Iterator[Source]:
-        return claude_logs.sources(store, store.root / "projects")
+        return claude_store.sources(store, store.root / "projects")
 
     def derive(self, capture: Capture) -> None:
         claude_logs.derive(capture, _Log)

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from memhouse_engine.editors.families import claude_logs
+from memhouse_engine.editors.families import claude_logs, claude_store
 from memhouse_engine.editors.families.claude_logs import Line, Message
 from memhouse_engine.editors.kit.capture import Capture
 from memhouse_engine.editors.kit.editor import Command, Editor
@@ -44,7 +44,7 @@ class Qoder(Editor):
         fetch = partial(_saved_output, store.root)
         for folder in (projects, *store.glob("*", projects), *store.glob("*/transcript", projects)):
             abouts = {path.name.removesuffix(ABOUT): path for path in store.glob(f"*{ABOUT}", folder)}
-            for source in claude_logs.project_sources(store, projects, folder):
+            for source in claude_store.project_sources(store, projects, folder):
                 about = [store.file(abouts[source.id])] if source.id in abouts else []
                 yield replace(source, streams=(*source.streams, *about), companion=fetch)
 

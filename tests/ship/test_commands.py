@@ -6,9 +6,10 @@ import pytest
 
 from memhouse_engine.editors import tool_format
 from memhouse_engine.editors.codex import scripts
-from memhouse_engine.editors.kit.transcript import Part
+from memhouse_engine.editors.kit.transcript import Facts, Part, Transcript
 from memhouse_engine.house.archive import Manifest
 from memhouse_engine.ingest.activity import calls
+from memhouse_engine.ingest.activity.tracker import Activity
 from memhouse_engine.ingest.locations import Locations
 from memhouse_engine.query.changes.records import read_checks, read_commits, read_edits
 from tests.fixtures import codex, zed
@@ -52,6 +53,39 @@ def test_how_a_check_ended(command, output, is_error, outcome):
     locations = Locations(Manifest("claude-code", "", "", "", 0, []), "/src/shop")
     calls.advance_commands(call, tools.ending(output, is_error=is_error), locations)
     assert next((row.outcome for row in call.commands.values() if row.kind == "check"), None) == outcome
+
+
+def in_cursor(*calls):
+    session = Transcript(Facts("chat"))
+    for number, (tool, arguments, result) in enumerate(calls):
+        session.call(tool, arguments, 1, id=f"c{number}")
+        session.result(result, 1, id=f"c{number}")
+    return Activity(session.parts, "cursor", Locations(Manifest("cursor", "", "", "", 0, []), "/src/shop"))
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        {"output": "", "resultingWorkingDirectory": "/src/shop/web"},
+        "Shell state (cwd, env vars) persists for subsequent calls. Current directory: /src/shop/web",
+        "On the next terminal tool call, the directory of the shell will already be /src/shop/web.",
+    ],
+)
+def test_cursors_next_command_starts_where_its_shell_was_left_and_its_file_tools_do_not(result):
+    activity = in_cursor(
+        ("Shell", {"command": "cd web"}, result),
+        ("Read", {"path": "notes.md"}, "resultingWorkingDirectory: /etc"),
+        ("run_terminal_cmd", {"command": "echo done > a.txt"}, {"resultingWorkingDirectory": ""}),
+        ("Write", {"path": "b.txt", "contents": "done"}, "Wrote it"),
+    )
+    assert [change.path for change in activity.changes] == ["/src/shop/web/a.txt", "/src/shop/b.txt"]
+
+
+@pytest.mark.parametrize(("code", "outcome"), [(0, "passed"), (2, "failed")])
+def test_a_check_in_cursor_ends_as_its_exit_code_says(code, outcome):
+    result = {"output": "building\n" * 100, "exitCode": code, "outputRaw": "building\n" * 100}
+    [check] = in_cursor(("run_terminal_cmd", {"command": "make"}, result)).commands
+    assert check.outcome == outcome
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from memhouse_engine.editors.cursor import bubbles, database
+from memhouse_engine.editors.cursor.tools import CursorTools
 from memhouse_engine.editors.families.vscode_hosts import user_folders
 from memhouse_engine.editors.kit.capture import Capture
 from memhouse_engine.editors.kit.editor import Editor, NoCommand
@@ -16,6 +17,7 @@ class Cursor(Editor):
     label = "Cursor"
     evidence = "real files"
     known_tables = ("ItemTable", "cursorDiskKV", "composerHeaders")
+    tools = CursorTools()
     revision = 2
     resume = NoCommand("Open the folder in Cursor and pick the chat from its history.")
 

@@ -1,12 +1,8 @@
-"""The transcripts of Claude Code and of agents that follow it.
-
-Each session is a JSONL file, with its subagents and spilled results in a folder beside it.
-"""
+"""Reading the transcripts of Claude Code and of agents that follow it."""
 
 import re
-from collections.abc import Iterator
-from functools import cached_property, lru_cache, partial
-from pathlib import Path, PurePosixPath
+from functools import cached_property, partial
+from pathlib import PurePosixPath
 from typing import Any
 
 import msgspec
@@ -25,9 +21,7 @@ from memhouse_engine.editors.kit.anthropic import (
     uncounted_output,
 )
 from memhouse_engine.editors.kit.capture import Capture
-from memhouse_engine.editors.kit.source import File, Source
 from memhouse_engine.editors.kit.spill import spilled
-from memhouse_engine.editors.kit.store import Store, read_inside
 from memhouse_engine.editors.kit.transcript import Facts, Transcript
 from memhouse_engine.editors.kit.values import loads, maybe_json, plain
 
@@ -35,7 +29,6 @@ SIDE_CALLS = "calls.jsonl.record"
 SUMMARY_OF = "summary-of/"
 RECENT_LINES = 256
 SPILL = re.compile(r"<persisted-output>.{0,200}?saved to: ([^\n]+)", re.S)
-SESSION_ID = re.compile(rb'"sessionId": ?"([\w-]+)"')
 OLD_VERSION = re.compile(r"1\.|2\.0\.|2\.1\.(1?\d|2[0-2])$")
 
 # These repeat the conversation or its usage, or hold none of it.
@@ -46,78 +39,19 @@ BOOKKEEPING = re.compile(
 )
 
 
-def project_sources(store: Store, projects: Path, project: Path) -> Iterator[Source]:
-    """List the sessions in one folder under `projects`, outside which no companion is read."""
-    sessions: dict[str, list[File]] = {}
-    for path in store.glob("*", project):
-        if path.suffix == ".jsonl":
-            with store.guard(path):
-                streams = sessions.setdefault(owner := _owner(store, path), [])
-                streams.insert(0 if owner == path.stem else len(streams), store.file(path, log=True))
-            continue
-        # A session's folder may outlive its transcript, and its subagents are still worth having.
-        for extra in store.glob("**/*", path / "subagents"):
-            log = extra.name == SIDE_CALLS or extra.match("agent-*.jsonl")
-            if log or extra.match("agent-*.meta.json"):
-                sessions.setdefault(path.name, []).append(store.file(extra, log=log))
-    for session, streams in sessions.items():
-        yield Source(session, tuple(streams), partial(_companion, store.root, projects, project))
-
-
-def sources(store: Store, projects: Path) -> Iterator[Source]:
-    for project in store.glob("*", projects):
-        yield from project_sources(store, projects, project)
-
-
-def derive(capture: Capture, log: "type[Log]") -> None:
-    """Read every transcript of a source with `log`, which is `Log` or an editor's own kind of it."""
-    state = capture.state(State)
-    for name in capture.streams:
-        if name.endswith(".jsonl"):
-            log(capture, name, state).read()
-        elif name.endswith(SIDE_CALLS):
-            capture.each(capture.records(name, Line), partial(_side_call, capture.session(), state))
-
-
-def _owner(store: Store, path: Path) -> str:
-    """2.0 kept subagents beside the sessions, under ids too short to be unique without their parent's."""
-    if not path.name.startswith("agent-"):
-        return path.stem
-    return store.memo([path], partial(_parent, path), str) or path.stem.removeprefix("agent-")
-
-
-def _parent(agent: Path) -> str:
-    with agent.open("rb") as file:
-        found = SESSION_ID.search(file.read(1 << 16))
-    return found[1].decode() if found else ""
-
-
-def _companion(root: Path, projects: Path, project: Path, name: str) -> bytes | None:
-    if name.startswith(SUMMARY_OF):
-        return _summaries(project, project.stat().st_mtime_ns).get(name.removeprefix(SUMMARY_OF))
-    return read_inside(projects, root / name)
-
-
-@lru_cache(maxsize=64)
-def _summaries(project: Path, _version: int) -> dict[str, bytes]:
-    """Titles by the line they describe. Up to 2.1.22 they head whichever transcript was started next."""
-    found = {}
-    for path in filter(Path.is_file, project.glob("*.jsonl")):  # Opening a pipe would wait for ever.
-        try:
-            with path.open("rb", buffering=512) as file:
-                while b'"summary"' in (line := file.readline(512)):
-                    record = loads(line, Line)
-                    found[record.leaf_uuid or ""] = (record.summary or "").encode()
-        except (OSError, ValueError):
-            continue  # That file's own turn reports it.
-    return found
-
-
 class Message(msgspec.Struct, gc=False):
     id: str | None = None
     model: str | None = None
     content: Any = None
     usage: dict[str, Any] | None = None
+
+
+class ProgressData(msgspec.Struct, rename="camel", gc=False):
+    """The `data` of a progress line. From 2.1.12 to 2.1.76, it repeats each call of a subagent."""
+
+    type: Any = None
+    agent_id: Any = None
+    message: msgspec.Raw = msgspec.Raw()
 
 
 class Line(msgspec.Struct, rename="camel", gc=False):
@@ -151,14 +85,7 @@ class Line(msgspec.Struct, rename="camel", gc=False):
     summary: str | None = None
     leaf_uuid: str | None = None
     tool_use_result: ToolUseResult | list[msgspec.Raw] | str | float | bool | None = None
-    data: msgspec.Raw = msgspec.Raw()
-
-
-class ProgressData(msgspec.Struct, rename="camel", gc=False):
-    """The `data` of a progress line. From 2.1.12 to 2.1.76, it repeats each call of a subagent."""
-
-    agent_id: str = ""
-    message: msgspec.Raw = msgspec.Raw()
+    data: ProgressData | list[msgspec.Raw] | str | float | bool | None = None
 
 
 class LogState(msgspec.Struct):
@@ -177,6 +104,16 @@ class State(msgspec.Struct):
     side_model: str = ""
     replies: set[int] = set()
     """A hash of the message id of each reply in the session's own file."""
+
+
+def derive(capture: Capture, log: "type[Log]") -> None:
+    """Read every transcript of a source with `log`, which is `Log` or an editor's own kind of it."""
+    state = capture.state(State)
+    for name in capture.streams:
+        if name.endswith(".jsonl"):
+            log(capture, name, state).read()
+        elif name.endswith(SIDE_CALLS):
+            capture.each(capture.records(name, Line), partial(_side_call, capture.session(), state))
 
 
 def _side_call(session: Transcript, state: State, line: Line) -> None:
@@ -242,8 +179,9 @@ class Log:
 
     def progress(self, line: Line) -> None:
         """Read a subagent's message if its own file is gone. Its usage there is a placeholder."""
-        data = bytes(line.data)
-        agent = loads(data, ProgressData) if b'"agent_progress"' in data else ProgressData()
+        agent = line.data
+        if not isinstance(agent, ProgressData) or agent.type != "agent_progress":
+            return
         if not agent.agent_id or agent.agent_id in self.agents or line.forked_from:
             return
         name = f"{self.name.removesuffix('.jsonl')}/subagents/agent-{agent.agent_id}.jsonl"

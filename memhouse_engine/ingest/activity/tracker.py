@@ -25,10 +25,14 @@ class ActivityTracker(ABC):
         self._tools = tool_format(editor)
         self._first_seq: int | None = None
         self._turn: Turn | None = None
+        self._turn_ended = 0
+        """The latest time among the open turn's parts, in epoch milliseconds."""
         self._is_changed = False
         """A part has been written, so whatever is derived from here on may differ from what is held."""
         self._folder = ""
         """The working folder of the last part."""
+        self._shell_folder = ""
+        """Where the next command starts, if the editor has said so."""
         self._unanswered: dict[int, Call] = {}
         self._reply: Part | None = None
         self._edits_of_reply = 0
@@ -59,9 +63,10 @@ class ActivityTracker(ABC):
             )
             if answered:
                 # Calls that are asked for together run in turn, each from where the last one left off.
-                answered.folder = whole(folder_before)
+                answered.folder = whole((answered.effects.by_shell and self._shell_folder) or folder_before)
                 answered.effects.changes = calls.recorded_changes(part) or answered.effects.changes
                 self._end(answered, self._tools.ending(part.text, is_error=part.is_error))
+            self._shell_folder = self._tools.shell_folder(part.tool, part.text) or self._shell_folder
         elif part.kind == "text" and part.role == "assistant":
             self._reply = part
             self._edits_of_reply = 0
@@ -73,23 +78,26 @@ class ActivityTracker(ABC):
         if not self._is_changed:
             return
         if self._turn:
-            self._write(schema.TURNS, turns.stored(self._turn))
+            self._write(schema.TURNS, turns.stored(self._turn, self._turn_ended))
         for call in self._unanswered.values():
             self._end(call, Ending("unknown") if self._tools.silent_on_success or not call.id else None)
 
     def _follow_turn(self, part: Part, ts: int) -> None:
-        at = to_time(ts)
         turn = self._turn
         if part.role == "user" and part.kind == "text":
             if turn and self._is_changed:
                 turns.close(turn)
-                self._write(schema.TURNS, turns.stored(turn))
-            self._turn = turns.opened(part, at, turn.number + 1 if turn else 1)
-        elif turn:
-            turns.advance(turn, part, at)
-        elif part.role == "assistant":
+                self._write(schema.TURNS, turns.stored(turn, self._turn_ended))
+            self._turn = turns.opened(part, to_time(ts), turn.number + 1 if turn else 1)
+            self._turn_ended = ts
+            return
+        if not turn and part.role == "assistant":
+            at = to_time(ts)
             self._turn = Turn(seq=part.seq, ts=at, number=0, last_seq=part.seq, ended=at, copied=part.copied)
-            turns.advance(self._turn, part, at)
+        if self._turn:
+            turns.advance(self._turn, part)
+            if part.role != "system" and ts > self._turn_ended:
+                self._turn_ended = ts
 
     def _take_notice(self, notice: Part, ts: int) -> None:
         if ending := self._tools.ending_in_notice(notice.text):

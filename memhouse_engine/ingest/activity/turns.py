@@ -10,6 +10,7 @@ from memhouse_engine.base.text import one_line
 from memhouse_engine.editors.kit.transcript import Part
 from memhouse_engine.editors.kit.values import whole
 from memhouse_engine.house.activity import Turn
+from memhouse_engine.house.rows import to_time
 
 MAX_TEXT = 10_000
 """Characters kept of an ask and of a conclusion. The parts have the rest."""
@@ -43,7 +44,7 @@ def opened(prompt: Part, at: datetime, number: int) -> Turn:
     )
 
 
-def advance(turn: Turn, part: Part, at: datetime) -> None:
+def advance(turn: Turn, part: Part) -> None:
     """Take in a part that is not a prompt."""
     if part.role == "system":
         if _INTERRUPTION.match(part.text):
@@ -59,7 +60,6 @@ def advance(turn: Turn, part: Part, at: datetime) -> None:
         turn.pending = ""
     if part.kind != "reasoning":
         turn.last_seq = part.seq
-    turn.ended = max(turn.ended, at)
 
 
 def close(turn: Turn) -> None:
@@ -68,10 +68,14 @@ def close(turn: Turn) -> None:
     turn.pending = ""
 
 
-def stored(turn: Turn) -> Turn:
-    """Clean a turn's text for its row. Doing so as it comes would clean much that is then replaced."""
+def stored(turn: Turn, ended: int) -> Turn:
+    """Finish a turn for its row. Doing so at each part would convert much that is then replaced."""
     return replace(
-        turn, ask=whole(turn.ask), conclusion=whole(turn.conclusion), pending=one_line(turn.pending)
+        turn,
+        ask=whole(turn.ask),
+        conclusion=whole(turn.conclusion),
+        pending=one_line(turn.pending),
+        ended=max(turn.ended, to_time(ended)),
     )
 
 

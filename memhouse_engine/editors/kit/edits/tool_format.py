@@ -69,6 +69,10 @@ class ToolFormat:
             return Ending("failed" if code[1].strip("0") else "succeeded", result)
         return Ending("failed" if _ERROR.match(result[:HEAD_CHARS]) else "succeeded", result)
 
+    def shell_folder(self, tool: str, result: str) -> str:
+        """Where a result says the next command will start, if file tools do not move with the shell."""
+        return ""
+
     def polled(self, tool: str, arguments: Any) -> str:
         """The running command that a call asks after, if any."""
         return ""

@@ -1,0 +1,22 @@
+"""How Cursor reports a command: its exit code, and the folder in which it leaves the chat's one shell."""
+
+import re
+
+from memhouse_engine.editors.kit.edits.tool_format import Ending, ToolFormat
+
+_SHELL_TOOL = re.compile(r"Shell|run_terminal_\w+")
+_EXIT_CODE = re.compile(r"(?m)^exitCode(?:V2)?: -?[1-9]\d*$")
+_FOLDER = re.compile(
+    r"(?m)^resultingWorkingDirectory: (.+)"
+    r"|persists for subsequent calls\.\s+Current directory: (.+)"
+    r"|the directory of the shell will already be (.+)\.$"
+)
+
+
+class CursorTools(ToolFormat):
+    def ending(self, result: str, *, is_error: bool) -> Ending:
+        return super().ending(result, is_error=is_error or bool(_EXIT_CODE.search(result)))
+
+    def shell_folder(self, tool: str, result: str) -> str:
+        folders = _FOLDER.findall(result) if _SHELL_TOOL.fullmatch(tool) else []
+        return "".join(folders[-1]) if folders else ""
