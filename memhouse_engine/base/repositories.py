@@ -70,7 +70,7 @@ def repository(folder: str) -> str:
 @lru_cache(maxsize=4096)
 def by_layout(folder: str) -> str:
     """Guess the repository from a worktree's path alone. Any other path is returned as it is."""
-    for layout in _LAYOUTS:
+    for layout in _LAYOUTS if "tree" in folder or "conductor" in folder else ():
         if match := layout.fullmatch(folder):
             return match[1]
     return folder

@@ -115,8 +115,9 @@ class Locations:
             if len(named) < _MAX_PATH_LENGTH and (named, folder) not in self._seen:
                 self._seen.add((named, folder))
                 path = self.absolute(named, folder)
-                identity = self._entered_by_path(path)
-                if identity or self._is_own(path):
+                is_own = self._is_own(path)
+                identity = "" if is_own else self._entered_by_path(path)
+                if identity or is_own:
                     is_file = bool(posixpath.splitext(path)[1]) and path not in self._manifest.checkouts
                     yield self._visit(identity, posixpath.dirname(path) if is_file else path)
 
@@ -134,15 +135,14 @@ class Locations:
     def _visit(self, identity: str, folder: str) -> Visit:
         if self._admit:
             self._admit(Visit(identity, folder))
-            if found := self._around(
-                folder
-            ):  # In a worktree, that is also the same place in the main checkout.
+            # In a worktree, that is also the same place in the main checkout.
+            if found := self._around(folder):
                 top, checkout = found
                 self._admit(Visit(identity, checkout.main + folder[len(top) :]))
         return Visit(identity, normalized_path(folder))
 
     def _entered_by_path(self, path: str) -> str:
-        if self._is_of_a_tool(path) or self._is_own(path):
+        if self._is_of_a_tool(path):
             return ""
         if found := self._around(path):
             return found[1].identity
@@ -187,7 +187,7 @@ class Locations:
         # A repository of dotfiles does not hold everything in the home.
         if self._disk and top and top not in checkouts and (top != self._home or top == self.folder):
             checkouts[top] = self._disk.checkout(top)
-        top = max((top for top in checkouts if _is_under(path, top)), key=len, default="")
+        top = max([top for top in checkouts if _is_under(path, top)] or [""], key=len)
         return (top, checkouts[top]) if top else None
 
 

@@ -28,6 +28,7 @@ class ActivityWriter(ActivityTracker):
         super().__init__(row.editor, locations)
         self._sink = sink
         self._row = row
+        self._scope = {name: getattr(row, name) for name in SCOPE}
         self._base = version(row)
         self._written = 0
         self._reopened: list[Call] = []
@@ -54,7 +55,7 @@ class ActivityWriter(ActivityTracker):
     def _write(self, table: Table, derived: Turn | Change | Command) -> None:
         row = self._row
         self._written = later_than(self._written)
-        fields = {name: getattr(row, name) for name in SCOPE} | msgspec.structs.asdict(derived)
+        fields = self._scope | msgspec.structs.asdict(derived)
         fields["segment"] = self._segment_of(derived.seq)
         if isinstance(derived, Turn):
             fields["last_segment"] = self._segment_of(derived.last_seq)
