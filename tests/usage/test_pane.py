@@ -62,6 +62,19 @@ async def test_enter_opens_the_rows_sessions_in_search(spent):
             await user.go("Usage")
 
 
+async def test_with_no_token_counts_a_bar_of_several_days_is_their_average(instance):
+    replies = [claude.assistant("Done", day=f"2026-03-{day}") for day in (14, 15, 16, 17, 18, 19, 20)]
+    for reply in replies:
+        reply["message"]["usage"] = {"input_tokens": 0, "output_tokens": 0}
+    session(instance, *replies)
+    instance.ship()
+    async with using(instance, "Usage", now=NOW) as user:
+        await user.press("p", "p")
+        assert "period: a year" in user.text and "Sessions per day" in user.text
+        peak = next(line for line in user.lines if "█" in line[:40]).split()[0]
+        assert 0 < float(peak) <= 1
+
+
 async def test_what_is_missing_shows_as_unknown(instance):
     instance.ship()
     async with using(instance, "Usage", now=NOW) as user:

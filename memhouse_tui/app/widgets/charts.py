@@ -60,9 +60,13 @@ class DayChart(Widget):
         days = math.ceil(length / room)
         days = days if days < 4 else 7 * math.ceil(days / 7)
         values = self._bars(amount, days, math.ceil(length / days))
-        peak = max(value or 0 for value in values)
         per = {1: "day", 7: "week"}.get(days, f"{days // 7} weeks" if days > 7 else f"{days} days")
         mean = sum(value or 0 for value in values) * days / length
+        if name == "Sessions":  # A sum would count a session once for each of its days.
+            values = [value and value / days for value in values]
+            mean /= days
+            per = "day"
+        peak = max(value or 0 for value in values)
         lines = [spread(_title(f"{name} per {per}"), _dim(f"average {write(mean)}"), self.size.width)]
         step = min(room // len(values), 10)
         for row in reversed(range(height)):
