@@ -16,6 +16,8 @@ def without_escapes(text: str) -> str:
 
     A carriage return ends a line, as it does in what a terminal pastes.
     """
+    if not _CONTROL.search(text):
+        return text
     text = _SEQUENCE.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
     return _CONTROL.sub("\ufffd", text)
 

@@ -78,7 +78,7 @@ class Keeper:
     def _tend(self, engine: subprocess.Popen[bytes]) -> None:
         """Return when the engine has ended, or should be ended."""
         pulse = _Heartbeat(self.port)
-        merges = MergePause(self.requests.admin, pass_role(self.settings.home))
+        merges = MergePause(self.requests.admin, self.settings.database, pass_role(self.settings.home))
         while engine.poll() is None and not self.stopping.wait(0.25):
             merges.tend()
             if not self.needed():

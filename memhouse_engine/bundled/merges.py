@@ -1,7 +1,8 @@
 """Pausing merges while a backlog is shipped.
 
 A merge builds the text index of its data parts anew. During a long ship the same rows are merged several
-times over, on the cores that the ship needs. Afterwards they are merged about once.
+times over, on the cores that the ship needs. Afterwards they are merged about once. The small
+tables of sessions go on merging, since a search reads them several times and pays for each data part.
 """
 
 import logging
@@ -10,7 +11,9 @@ from dataclasses import dataclass
 
 from memhouse_engine.base.roles import SHIPPING, Singleton
 from memhouse_engine.errors import MemhouseError
+from memhouse_engine.house import schema
 from memhouse_engine.house.client import Client
+from memhouse_engine.house.house import table_formats, table_owners
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +35,7 @@ class MergePause:
     """Lasts as long as one engine does. A new engine merges, whatever the last was told."""
 
     admin: Client
+    database: str
     pass_role: Singleton
     is_paused: bool = False
     _next_look: float = 0
@@ -48,6 +52,9 @@ class MergePause:
             if should_pause != self.is_paused:
                 self.is_paused = True  # If the answer is lost, they may be.
                 self.admin.command(f"SYSTEM {'STOP' if should_pause else 'START'} MERGES")
+                for owner in table_owners(table_formats(self.admin, self.database)) if should_pause else ():
+                    sessions = schema.qualified(self.database, owner, schema.SESSIONS)
+                    self.admin.command(f"SYSTEM START MERGES {sessions}")
                 self.is_paused = should_pause
         except MemhouseError as error:
             log.warning("Merges were neither paused nor resumed: %s", error)

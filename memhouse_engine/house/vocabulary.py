@@ -8,11 +8,11 @@ only has to look up the tokens that are named to it.
 import re
 import threading
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from memhouse_engine.errors import MemhouseError
+from memhouse_engine.errors import HouseError
 from memhouse_engine.house import schema
 from memhouse_engine.house.client import Client
 
@@ -22,8 +22,6 @@ FRAGMENT_BYTES = 120 << 10
 """The tokens for one fragment are one parameter, and a server takes none of over 128 KB."""
 STATEMENT_BYTES = 480 << 10
 """All of a statement's tokens must leave room in the form that a gate takes."""
-WAIT_SECONDS = 0.05
-"""How long a search waits for the tokens of new data parts, before it goes on without any."""
 RETRY_SECONDS = 300
 """A vocabulary that could not be read, or had no room, is tried again after this long."""
 
@@ -54,53 +52,53 @@ class Vocabulary:
         self._dictionary = "mergeTreeTextIndex('{}', '{}', 'words')".format(
             *schema.place(database, member, schema.PARTS)
         )
-        self._tokens: dict[_DataPart, bytes] = {}
-        """Each token stands between two newlines."""
+        self._tokens: dict[frozenset[_DataPart], bytes] = {}
+        """By the data parts that were read together. Each token stands between two newlines."""
         self._lock = threading.Lock()
-        self._reader: threading.Thread | None = None
         self._retry_at = 0.0
 
     def current(self) -> list[bytes] | None:
-        """Return the tokens of each data part that the table has now, or None if some are not loaded."""
-        if time.monotonic() < self._retry_at:
-            return None
-        listing = f"SELECT _part, count() FROM {self._table} GROUP BY _part"
-        data_parts = {_DataPart(*row) for row in self._client.rows(tuple[str, int], listing)}
-        if data_parts != self._tokens.keys():
-            self._start_reading(data_parts).join(WAIT_SECONDS)
-        tokens = self._tokens
-        return [tokens[each] for each in data_parts] if data_parts <= tokens.keys() else None
+        """Return at least the tokens that the table has now, or None if they cannot be kept.
 
-    def _start_reading(self, data_parts: Collection[_DataPart]) -> threading.Thread:
+        Reading those of new data parts takes about as long as the house's scan of them would.
+        """
         with self._lock:
-            if not (self._reader and self._reader.is_alive()):
-                self._reader = threading.Thread(target=self._keep_only, args=[data_parts], daemon=True)
-                self._reader.start()
-            return self._reader
+            if time.monotonic() < self._retry_at:
+                return None
+            active = self._data_parts()
+            self._tokens = {parts: tokens for parts, tokens in self._tokens.items() if parts & active}
+            if new := active.difference(*self._tokens):
+                try:
+                    tokens = self._read(new)
+                except (
+                    HouseError
+                ):  # The dictionary is closed while a row policy hides some of the member's rows.
+                    self._tokens = {}
+                    self._retry_at = time.monotonic() + RETRY_SECONDS
+                    return None
+                # One that was merged away meanwhile has given nothing.
+                still_there = new & self._data_parts()
+                self._tokens[still_there] = tokens
+                if still_there != new:
+                    return None
+            return list(self._tokens.values())
 
-    def _keep_only(self, data_parts: Collection[_DataPart]) -> None:
-        kept = {each: self._tokens[each] for each in data_parts if each in self._tokens}
-        try:
-            for data_part in set(data_parts) - kept.keys():
-                # One that was merged away meanwhile gives nothing, and so does one with no index yet.
-                if tokens := self._read(data_part, MAX_BYTES - sum(map(len, kept.values()))):
-                    kept[data_part] = tokens
-        except MemhouseError:  # The dictionary is closed while a row policy hides some of the member's rows.
-            kept = {}
-            self._retry_at = time.monotonic() + RETRY_SECONDS
-        self._tokens = kept
+    def _data_parts(self) -> frozenset[_DataPart]:
+        listing = f"SELECT _part, count() FROM {self._table} GROUP BY _part"
+        return frozenset(_DataPart(*row) for row in self._client.rows(tuple[str, int], listing))
 
-    def _read(self, data_part: _DataPart, room: int) -> bytes:
+    def _read(self, data_parts: Iterable[_DataPart]) -> bytes:
         sql = (
-            f"SELECT token FROM {self._dictionary}"
-            f" WHERE part_name = {{name:String}} AND match(token, '{_NOT_HEXADECIMAL}')"
+            f"SELECT DISTINCT token FROM {self._dictionary}"
+            f" WHERE part_name IN {{names:Array(String)}} AND match(token, '{_NOT_HEXADECIMAL}')"
         )
+        room = MAX_BYTES - sum(map(len, self._tokens.values()))
         tokens = bytearray(b"\n")
-        for piece in self._client.stream(sql, "TabSeparated", {"name": data_part.name}):
+        for piece in self._client.stream(sql, "TabSeparated", {"names": [each.name for each in data_parts]}):
             tokens += piece
             if len(tokens) > room:
-                raise MemhouseError("The vocabulary is too large to keep.")
-        return bytes(tokens) if len(tokens) > 1 else b""
+                raise HouseError("The vocabulary is too large to keep.")
+        return bytes(tokens)
 
 
 @dataclass

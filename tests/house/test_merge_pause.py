@@ -28,9 +28,9 @@ def long_pass(instance, doing=SHIPPING):
         yield
 
 
-def can_merge(instance):
+def can_merge(instance, table=schema.PARTS):
     try:
-        instance.admin.command(f"OPTIMIZE TABLE {instance.house.table(schema.PARTS)} FINAL")
+        instance.admin.command(f"OPTIMIZE TABLE {instance.house.table(table)} FINAL")
     except HouseError:
         return False
     return True
@@ -39,6 +39,8 @@ def can_merge(instance):
 def test_merges_wait_for_a_long_ship_but_not_while_a_deletion_does(shipped):
     with long_pass(shipped):
         assert wait_until(lambda: not can_merge(shipped), 30)
+        assert wait_until(lambda: can_merge(shipped, schema.SESSIONS), 30)
+        assert not can_merge(shipped)
     assert wait_until(lambda: can_merge(shipped), 30)
 
     with long_pass(shipped):
@@ -50,7 +52,7 @@ def test_merges_wait_for_a_long_ship_but_not_while_a_deletion_does(shipped):
 
 def test_merges_go_on_for_other_work_and_for_a_crowded_table(shipped, monkeypatch):
     def is_paused():
-        pause = merges.MergePause(shipped.admin, pass_role(shipped.settings.home))
+        pause = merges.MergePause(shipped.admin, shipped.settings.database, pass_role(shipped.settings.home))
         pause.tend()
         return pause.is_paused
 

@@ -3,7 +3,7 @@
 import pytest
 
 from memhouse_engine.connect.connection import open_for_many_searches
-from memhouse_engine.house import schema, vocabulary
+from memhouse_engine.house import deletion, schema, vocabulary
 from memhouse_engine.house.house import House
 from memhouse_engine.house.vocabulary import Fragment
 from memhouse_engine.query.json_output import list_facts
@@ -22,11 +22,6 @@ TEXTS = {
     "hash": "commit 9facade01 of db_pool.py",
     "other": "Nothing of the kind",
 }
-
-
-@pytest.fixture(autouse=True)
-def _always_wait_for_the_tokens(monkeypatch):
-    monkeypatch.setattr(vocabulary, "WAIT_SECONDS", 60)
 
 
 @pytest.fixture
@@ -83,6 +78,12 @@ def test_a_token_is_found_once_it_is_shipped_and_after_a_merge(shipped):
     assert shipped.found("whirl") == ["new"]
     shipped.house.client.command(f"OPTIMIZE TABLE {shipped.house.table(schema.PARTS)} FINAL")
     assert tokens_holding(shipped, "whirl") == "whirl whirlpool"
+
+
+def test_an_erased_sessions_tokens_are_dropped(shipped):
+    assert "käsepool" in tokens_holding(shipped, "pool")
+    deletion.erase(shipped.house, ["claude-code:wide"])
+    assert "käsepool" not in tokens_holding(shipped, "pool")
 
 
 @pytest.mark.parametrize("limit", ["MAX_BYTES", "FRAGMENT_BYTES", "STATEMENT_BYTES"])

@@ -229,7 +229,7 @@ class CachedHouse:
     @contextmanager
     def one_request(self) -> Iterator[None]:
         """Let the searches that serve one request share their first look at the house."""
-        token = _shared.set({})
+        token = _shared.set(_shared.get({}))
         try:
             yield
         finally:
@@ -280,9 +280,10 @@ class CachedHouse:
             self.refresh_owners()
 
         def run() -> T:
-            return self.house.read(
-                lambda: self._without_unreadable(ask), "long" if names_teammate else "briefly"
-            )
+            with self.one_request():
+                return self.house.read(
+                    lambda: self._without_unreadable(ask), "long" if names_teammate else "briefly"
+                )
 
         if time.monotonic() - self._checked < OWNERS_SECONDS:
             return run()
