@@ -27,7 +27,6 @@ _QUARTER = f"greatest(intDiv(toUnixTimestamp64Milli(ts), {QUARTER_SECONDS * 1000
 _QUARTERS = 1 << 24
 """More than a time in the house can reach."""
 _LATEST = 10_000_000_000_000
-_SETTINGS = JOIN_SETTINGS | {"max_execution_time": 60, "cancel_http_readonly_queries_on_client_close": 1}
 _OF_HEAD = ("editor", "repository", "project", "branch", "host")
 _NAMES = {
     "day": "formatDateTime(local, '%F')",
@@ -68,7 +67,7 @@ class Totals:
             f"SELECT model, groupUniqArray({_QUARTER}) FROM {house.table(schema.USAGE, owner)}"
             f" WHERE {self.period} GROUP BY model"
         )
-        self.quarters = dict(house.client.rows(tuple[str, list[int]], sql, settings=_SETTINGS))
+        self.quarters = dict(house.client.rows(tuple[str, list[int]], sql, settings=JOIN_SETTINGS))
         """By model, the quarters in which it needs a price."""
         self.wanted = None
         if self.model_filters:
@@ -186,7 +185,7 @@ class Totals:
             f" GROUP BY split, {', '.join(arrays)} {tail}"
         )
         row: Any = tuple[int, list[str | None], int, kind]  # type: ignore[valid-type]
-        found = self.chosen.house.client.rows(row, sql, self.chosen.sql.params, _SETTINGS)
+        found = self.chosen.house.client.rows(row, sql, self.chosen.sql.params, JOIN_SETTINGS)
         return [
             Group(self.chosen.owner, splits[n], dict(zip(columns[n], values, strict=False)), ended, sums)
             for n, values, ended, sums in found

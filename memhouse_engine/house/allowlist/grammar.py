@@ -80,5 +80,6 @@ SETTINGS = _set(
     mutations_sync join_algorithm enable_join_runtime_filters optimize_read_in_order
     output_format_json_escape_forward_slashes output_format_json_quote_64bit_integers
     output_format_json_validate_utf8 prefer_column_name_to_alias readonly session_timezone
-    text_index_like_max_postings_to_read text_index_like_min_pattern_length use_uncompressed_cache"""
+    text_index_like_max_postings_to_read text_index_like_min_pattern_length use_uncompressed_cache
+    use_skip_indexes_on_data_read"""
 )

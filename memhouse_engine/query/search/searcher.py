@@ -31,6 +31,8 @@ SMALL_HOUSE_PARTS = 100_000
 """With no more parts, reading all the text that may match is quicker than ranking twice."""
 MANY_SESSIONS = 10_000
 """With more, a ranking `is_crowded`."""
+SHORT_SESSION_PARTS = 60
+"""If the average session is longer, narrowing the sessions by a term costs more than it saves."""
 BOOST_SECONDS = 60
 """How old the knowledge of the user's repository may be, where it only affects the order."""
 
@@ -229,6 +231,7 @@ class _Search:
     def _finder(self, query: Query, among: set[Key] | None, *, hide_automated: bool = False) -> Finder:
         if not (self.with_hidden or query.asks_for_hidden) and any(m.hidden for m in self.marks.values()):
             query = replace(query, filters=[*query.filters, Filter("is", ("hidden",), negated=True)])
+        has_short_sessions = self.size.parts < self.size.sessions * SHORT_SESSION_PARTS
         ranking = Ranking(
             self.cached.house,
             self.request,
@@ -237,7 +240,7 @@ class _Search:
             self._repository(query),
             hide_automated,
             reads_text=self.size.parts <= SMALL_HOUSE_PARTS or all(map(index_settles, query.terms)),
-            is_crowded=self.size.sessions > MANY_SESSIONS,
+            is_crowded=self.size.sessions > MANY_SESSIONS and (has_short_sessions or not query.terms),
             traces=self.traces,
             own_tokens=self.own_tokens,
         )

@@ -10,6 +10,8 @@ SETTINGS = {
     # By default the index gives up on short or common fragments, and all text is read.
     "text_index_like_max_postings_to_read": 1_000_000,
     "text_index_like_min_pattern_length": 1,
+    # Asking the index before any read is planned spares a task for each stretch that has no match.
+    "use_skip_indexes_on_data_read": 0,
     # Each keystroke reads much the same text as the one before.
     "use_uncompressed_cache": 1,
     "max_execution_time": 60,
