@@ -50,6 +50,8 @@ _LAYOUTS = [
         rf"(.*?{_SLASH}(?!\.?{_NO_REPOSITORY}[-_]worktrees){_NAME}?)(?:\.|-|__?)worktrees{_BELOW}",
     )
 ]
+_IN_EVERY_LAYOUT = re.compile("tree|conductor")
+"""Most paths have neither word, and are spared the slower patterns."""
 
 
 def repository(folder: str) -> str:
@@ -70,7 +72,7 @@ def repository(folder: str) -> str:
 @lru_cache(maxsize=4096)
 def by_layout(folder: str) -> str:
     """Guess the repository from a worktree's path alone. Any other path is returned as it is."""
-    for layout in _LAYOUTS if "tree" in folder or "conductor" in folder else ():
+    for layout in _LAYOUTS if _IN_EVERY_LAYOUT.search(folder) else ():
         if match := layout.fullmatch(folder):
             return match[1]
     return folder

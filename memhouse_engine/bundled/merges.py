@@ -1,8 +1,9 @@
 """Pausing merges while a backlog is shipped.
 
 A merge builds the text index of its data parts anew. During a long ship the same rows are merged several
-times over, on the cores that the ship needs. Afterwards they are merged about once. The small
-tables of sessions go on merging, since a search reads them several times and pays for each data part.
+times over, on the cores that the ship needs. Afterwards they are merged about once.
+
+The small tables of sessions go on merging: a search reads them several times, and pays for each data part.
 """
 
 import logging
@@ -52,12 +53,16 @@ class MergePause:
             if should_pause != self.is_paused:
                 self.is_paused = True  # If the answer is lost, they may be.
                 self.admin.command(f"SYSTEM {'STOP' if should_pause else 'START'} MERGES")
-                for owner in table_owners(table_formats(self.admin, self.database)) if should_pause else ():
-                    sessions = schema.qualified(self.database, owner, schema.SESSIONS)
-                    self.admin.command(f"SYSTEM START MERGES {sessions}")
+                if should_pause:
+                    self._resume_sessions()
                 self.is_paused = should_pause
         except MemhouseError as error:
             log.warning("Merges were neither paused nor resumed: %s", error)
+
+    def _resume_sessions(self) -> None:
+        for owner in table_owners(table_formats(self.admin, self.database)):
+            sessions = schema.qualified(self.database, owner, schema.SESSIONS)
+            self.admin.command(f"SYSTEM START MERGES {sessions}")
 
     def _should_pause(self) -> bool:
         began = self.pass_role.taken_at()

@@ -162,10 +162,9 @@ class Statement:
         self.query = ranking.query
         self.owner = owner
         self.checked_heads = checked_heads
-        self.is_check = bool(checked_heads)
-        self.reads_text = self.is_check or ranking.reads_text
+        self.reads_text = bool(checked_heads) or ranking.reads_text
         self.chosen = left_by(self.house, owner, ranking.traces)
-        if self.is_check:
+        if checked_heads:
             self.chosen = loader.in_families(self.house, owner, checked_heads)
         self.sql = Conditions(lookup=ranking.lookup(owner))
         self.session = SessionConditions(self.house, owner, ranking.marks, self.sql, self.request.now)
@@ -271,7 +270,7 @@ class Statement:
         columns |= {f"weight{i}": f"max(term{i})" for i in self.terms}
         if self.query.phrase:
             columns["title_phrase"] = "max(has_phrase * title_weight)"
-        if self.query.phrase and self.request.sort == "best" and not self.is_check:
+        if self.query.phrase and self.request.sort == "best" and not self.checked_heads:
             best = f"groupArraySortedIf({MAX_PHRASE_PARTS})((-part_weight, seq, segment), has_all)"
             columns["complete"] = f"arrayMap(part -> (-part.1, (part.3, part.2)), {best})"
         if self.doubtful:
@@ -374,7 +373,7 @@ class Statement:
             columns[f"has{i}"] = self._has(term, reading=True) if is_read else clues[i]
         # The index answers a condition in place of the text only if that condition is also in WHERE.
         where = any_of([*clues.values(), *whole.values()])
-        if self.is_check:
+        if self.checked_heads:
             segments = loader.of_families(self.house, self.owner, self.checked_heads, "arrayJoin(segments)")
             where += f" AND segment IN ({segments})"
         elif self.chosen != "1":
