@@ -31,7 +31,7 @@ from memhouse_engine.query.search.change_filters import Trace, left_by
 from memhouse_engine.query.search.session_conditions import SessionConditions
 from memhouse_engine.query.sessions import loader
 from memhouse_engine.query.sessions.loader import DAY
-from memhouse_engine.query.sessions.part_keys import SETTINGS, TEXT_SETTINGS, PartKey
+from memhouse_engine.query.sessions.part_keys import TEXT_SETTINGS, PartKey
 from memhouse_engine.query.sessions.repository_scope import RepositoryScope
 from memhouse_engine.query.sessions.session import Key
 
@@ -49,7 +49,7 @@ MAX_PHRASE_PARTS = 256
 """Of one family, how many parts are offered for a look for the phrase."""
 
 _PLACE_WEIGHT = f"multiIf({IS_TOOL}, {TOOL}, role = 'user', {PROMPT}, role = 'assistant', {REPLY}, {TOOL})"
-JOIN_SETTINGS = SETTINGS | {
+JOIN_SETTINGS = TEXT_SETTINGS | {
     "join_use_nulls": 0,
     "join_algorithm": "hash",
     "enable_join_runtime_filters": 0,
@@ -191,15 +191,13 @@ class Statement:
             f"SELECT *, {aliased(columns)} FROM ({self._families()}) WHERE {self._has_terms()}"
             f" ORDER BY listed DESC, {order}, ref DESC{'' if limit is None else f' LIMIT {limit}'}"
         )
-        needs_text = self.reads_text and not all(map(index_settles, self.terms.values()))
-        settings = JOIN_SETTINGS | TEXT_SETTINGS if needs_text else JOIN_SETTINGS
-        return self.house.client.rows(Ranked, statement, self.sql.params, settings)
+        return self.house.client.rows(Ranked, statement, self.sql.params, JOIN_SETTINGS)
 
     def count_parts(self) -> int:
         table = self.house.table(schema.PARTS, self.owner)
         where = any_of(self._has(term, reading=False) for term in self.terms.values())
         statement = f"SELECT count() FROM {table} WHERE {where}"
-        return self.house.client.column(int, statement, self.sql.params, SETTINGS)[0]
+        return self.house.client.column(int, statement, self.sql.params, TEXT_SETTINGS)[0]
 
     def matches(self) -> str:
         """Write what a family must pass, for a statement that groups `sessions` by `head` and has `ended`."""
