@@ -67,21 +67,22 @@ class Vocabulary:
                 return None
             active = self._data_parts()
             self._tokens = {parts: tokens for parts, tokens in self._tokens.items() if parts & active}
-            if new := active.difference(*self._tokens):
-                try:
-                    tokens = self._read(new)
-                except (
-                    HouseError
-                ):  # The dictionary is closed while a row policy hides some of the member's rows.
-                    self._tokens = {}
-                    self._retry_at = time.monotonic() + RETRY_SECONDS
-                    return None
-                # One that was merged away meanwhile has given nothing.
-                still_there = new & self._data_parts()
-                self._tokens[still_there] = tokens
-                if still_there != new:
-                    return None
-            return list(self._tokens.values())
+            new = active.difference(*self._tokens)
+            return list(self._tokens.values()) if not new or self._add(new) else None
+
+    def _add(self, data_parts: frozenset[_DataPart]) -> bool:
+        """Keep the tokens of some data parts, and return whether all of them were read."""
+        try:
+            tokens = self._read(data_parts)
+        except HouseError:  # The dictionary is closed while a row policy hides some of the member's rows.
+            if not self._tokens:  # Otherwise one read of everything, with no repeats, may have room.
+                self._retry_at = time.monotonic() + RETRY_SECONDS
+            self._tokens = {}
+            return False
+        # One that was merged away meanwhile has given nothing.
+        still_there = data_parts & self._data_parts()
+        self._tokens[still_there] = tokens
+        return still_there == data_parts
 
     def _data_parts(self) -> frozenset[_DataPart]:
         listing = f"SELECT _part, count() FROM {self._table} GROUP BY _part"

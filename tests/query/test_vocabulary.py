@@ -86,6 +86,16 @@ def test_an_erased_sessions_tokens_are_dropped(shipped):
     assert "käsepool" not in tokens_holding(shipped, "pool")
 
 
+def test_tokens_that_repeats_have_crowded_out_are_read_again_as_one(shipped, monkeypatch):
+    house = shipped.cached.house
+    [held] = house.lookup(house.member).tokens
+    monkeypatch.setattr(vocabulary, "MAX_BYTES", len(held) + 20)
+    write_jsonl(path(shipped.home, "again"), [user("go"), assistant(" ".join(TEXTS.values()))])
+    shipped.ship()
+    assert "again" in shipped.found("käsepool")
+    assert "käsepool" in tokens_holding(shipped, "pool")
+
+
 @pytest.mark.parametrize("limit", ["MAX_BYTES", "FRAGMENT_BYTES", "STATEMENT_BYTES"])
 def test_past_a_limit_the_house_scans(shipped, monkeypatch, limit):
     monkeypatch.setattr(vocabulary, limit, 20)
