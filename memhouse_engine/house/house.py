@@ -111,7 +111,7 @@ class House:
         self._vocabulary = Vocabulary(self.client, self.database, self.member)
 
     def lookup(self, owner: str) -> Lookup:
-        """Check which of an owner's tokens are cached. A teammate's dictionary may be closed."""
+        """Bring an owner's cached tokens up to date. A teammate's dictionary may be closed."""
         return Lookup(self._vocabulary.current() if self._vocabulary and owner == self.member else None)
 
     def formats(self) -> Formats:

@@ -187,7 +187,7 @@ class Locations:
         # A repository of dotfiles does not hold everything in the home.
         if self._disk and top and top not in checkouts and (top != self._home or top == self.folder):
             checkouts[top] = self._disk.checkout(top)
-        top = max([top for top in checkouts if _is_under(path, top)] or [""], key=len)
+        top = max((top for top in checkouts if _is_under(path, top)), key=len, default="")
         return (top, checkouts[top]) if top else None
 
 

@@ -131,6 +131,6 @@ def _fragments(text: str) -> Iterator[Fragment]:
     """Split a folded text into runs of letters and digits. Any other ASCII character ends a token."""
     for run in _TOKEN.finditer(text):
         start, end = run.span()
-        yield Fragment(
-            run[0], start > 0 and text[start - 1].isascii(), end < len(text) and text[end].isascii()
-        )
+        at_start = start > 0 and text[start - 1].isascii()
+        at_end = end < len(text) and text[end].isascii()
+        yield Fragment(run[0], at_start, at_end)

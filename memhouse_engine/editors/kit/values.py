@@ -72,7 +72,7 @@ def millis(value: object) -> int | None:
 @lru_cache(maxsize=1)  # A record's parts and usage have one time.
 def _millis_of_text(text: str) -> int | None:
     try:
-        if "-" not in text and text.replace(".", "", 1).isdecimal():
+        if text.replace(".", "", 1).isdecimal():
             return millis(float(text))
         moment = datetime.fromisoformat(text)
         stamp = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)

@@ -18,7 +18,8 @@ from memhouse_engine.base.parallel import in_parallel
 from memhouse_engine.house import schema
 from memhouse_engine.query.conditions import Conditions
 from memhouse_engine.query.search import change_filters
-from memhouse_engine.query.search.ranking import Ranked, Ranking, Tier, Totals
+from memhouse_engine.query.search.ranked import Ranked, Tier, Totals
+from memhouse_engine.query.search.ranking import Ranking
 from memhouse_engine.query.sessions.catalog import CachedHouse, refs_by_owner
 from memhouse_engine.query.sessions.part_keys import TEXT_SETTINGS, PartKey, at_places
 from memhouse_engine.query.sessions.session import Key

@@ -6,9 +6,6 @@ text can settle a term, it first ranks by the index alone, which gives an upper 
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from enum import IntEnum
-
-import msgspec
 
 from memhouse_engine.house import resolved, schema
 from memhouse_engine.house.house import House
@@ -28,10 +25,11 @@ from memhouse_engine.query.conditions import (
 from memhouse_engine.query.language.parser import PLACES, Query, Term
 from memhouse_engine.query.request import Request
 from memhouse_engine.query.search.change_filters import Trace, left_by
+from memhouse_engine.query.search.ranked import Ranked, Tier
 from memhouse_engine.query.search.session_conditions import SessionConditions
 from memhouse_engine.query.sessions import loader
 from memhouse_engine.query.sessions.loader import DAY
-from memhouse_engine.query.sessions.part_keys import TEXT_SETTINGS, PartKey
+from memhouse_engine.query.sessions.part_keys import TEXT_SETTINGS
 from memhouse_engine.query.sessions.repository_scope import RepositoryScope
 from memhouse_engine.query.sessions.session import Key
 
@@ -55,52 +53,6 @@ JOIN_SETTINGS = TEXT_SETTINGS | {
     "enable_join_runtime_filters": 0,
     "optimize_read_in_order": 0,
 }
-
-
-class Tier(IntEnum):
-    """How a session has the words. A higher tier always ranks first."""
-
-    SCATTERED = 0
-    TOGETHER = 1
-    PHRASE = 2
-    BY_ID = 3
-
-
-class Totals(msgspec.Struct, array_like=True):
-    """Counts of all the families that a statement found, on any page."""
-
-    listed: int = 0
-    automated: int = 0
-    outside_scope: int = 0
-    unproven: int = 0
-
-
-class Ranked(msgspec.Struct, gc=False):
-    """A family that matches, or may."""
-
-    owner: str
-    ref: str
-    ended: int
-    """In epoch milliseconds."""
-    listed: bool
-    """If not, it is only counted: it is automated, or outside the scope."""
-    totals: Totals
-    tier: Tier = Tier.SCATTERED
-    weight: int = 0
-    freshness: int = 0
-    """`ended`, with bonuses for repeats and for the user's repository."""
-    matches: int = 0
-    """How many parts hold a wanted term."""
-    best: PartKey | None = None
-    """The part that makes the best snippet, if there are any matches."""
-    complete: list[tuple[int, PartKey]] = []
-    """The best parts that have all the words, each after its weight. They may have them as a phrase."""
-    proven: bool = True
-    """If not, only the index vouches for it, so that it may rank lower or not match at all."""
-
-    @property
-    def key(self) -> Key:
-        return self.owner, self.ref
 
 
 def index_settles(term: Term) -> bool:

@@ -14,7 +14,8 @@ from memhouse_engine.query.request import Request
 from memhouse_engine.query.search import change_filters, snippets
 from memhouse_engine.query.search.change_filters import Actions, Trace, left_by, trace_of
 from memhouse_engine.query.search.finder import Finder, Top
-from memhouse_engine.query.search.ranking import Ranked, Ranking, Statement, Tier, index_settles, selectivity
+from memhouse_engine.query.search.ranked import Ranked, Tier
+from memhouse_engine.query.search.ranking import Ranking, Statement, index_settles, selectivity
 from memhouse_engine.query.search.results import Hit, Results, add_states
 from memhouse_engine.query.search.spelling import corrections
 from memhouse_engine.query.sessions import loader
