@@ -25,6 +25,23 @@ LOW_LATENCY = {
     "local_filesystem_read_method": "pread",
     "output_format_parallel_formatting": 0,
 }
+# Each of these rewrites walks a statement's subqueries again and again, and ours have nothing for it to find.
+_IDLE_REWRITES = (
+    "optimize_aggregators_of_group_by_keys",
+    "optimize_and_compare_chain",
+    "optimize_extract_common_expressions",
+    "optimize_group_by_function_keys",
+    "optimize_injective_functions_in_group_by",
+    "optimize_injective_functions_in_limit_by",
+    "optimize_limit_by_function_keys",
+    "optimize_redundant_comparisons",
+    "optimize_redundant_functions_in_order_by",
+    "optimize_syntax_fuse_functions",
+    "optimize_truncate_order_by_after_group_by_keys",
+    "query_plan_remove_unused_columns",
+    "query_plan_split_filter",
+)
+_FOR_MEMBERS = _QUICK_INSERTS | _EVERY_CORE | LOW_LATENCY | dict.fromkeys(_IDLE_REWRITES, 0)
 
 
 def server_xml(port: int, key: str, memory_mb: int) -> str:
@@ -111,7 +128,7 @@ def users_xml(
         "default": {},
         "boot": {"max_sessions_for_user": 1},
         "admin": pinned | LOW_LATENCY,
-        "member": pinned | {"log_comment": BUNDLED_MARK} | _QUICK_INSERTS | _EVERY_CORE | LOW_LATENCY,
+        "member": pinned | {"log_comment": BUNDLED_MARK} | _FOR_MEMBERS,
     }
     networks = {"networks": {"ip": "127.0.0.1"}}
     return as_xml({"profiles": profiles, "users": {name: user | networks for name, user in users.items()}})
