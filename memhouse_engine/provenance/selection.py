@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from memhouse_engine.base.grouping import groups
-from memhouse_engine.base.parallel import in_parallel
+from memhouse_engine.base.parallel import both, in_parallel
 from memhouse_engine.house import schema
 from memhouse_engine.house.table import Table
 from memhouse_engine.query.changes.records import Commit, Edit, read_commits, read_edits
@@ -55,7 +55,9 @@ class Selection:
             sql = f"SELECT {columns} FROM {self.house.table(table, owner)} WHERE {where} {tail}"
             return self.house.client.rows(tuple[int, int, int, int], sql, settings=SETTINGS)
 
-        rows = sorted({row for some in in_parallel(ask, self.owners).values() for row in some})
+        # Loading the families needs the marks next, and the request remembers them.
+        found, _ = both(lambda: in_parallel(ask, self.owners), lambda: self._cached.marks_and_tokens(False))
+        rows = sorted({row for some in found.values() for row in some})
         sessions = self.families_of(ref for _, ref, _, _ in rows)
         return sessions, [PartKey(segment, seq) for _, _, segment, seq in rows]
 

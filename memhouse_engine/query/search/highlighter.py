@@ -8,8 +8,8 @@ from unicodedata import combining
 
 from memhouse_engine.base.text import fold
 
-_NON_ASCII_RUN = re.compile(r"[\0-\x7f]?[^\0-\x7f]{1,1000}")
-"""With the character before it, to which a combining mark may belong."""
+_NON_ASCII_RUN = re.compile(r"[^\0-\x7f][^\0-\x7f]{0,999}")
+"""Its first character stands apart, which lets `re` skip the ASCII before it several times as fast."""
 _MAX_CLUSTER = 32
 
 
@@ -57,8 +57,13 @@ class _FoldedText:
         self._changes: list[tuple[Span, Span]] = []
         """Each cluster that is not folded one for one: where it is when folded, and in the original."""
         self._growth = 0
-        self.text = original.lower() if original.isascii() else _NON_ASCII_RUN.sub(self._fold, original)
-        self.text = self.text.encode(errors="replace").lower().decode()
+        pieces = []
+        done = 0
+        for run in () if original.isascii() else _NON_ASCII_RUN.finditer(original):
+            start = max(run.start() - 1, done)  # A combining mark may belong to the character before it.
+            pieces += [original[done:start], self._fold(original[start : run.end()], start)]
+            done = run.end()
+        self.text = "".join([*pieces, original[done:]]).encode(errors="replace").lower().decode()
 
     def source(self, index: int) -> Span:
         before = bisect_right(self._changes, index, key=lambda change: change[0].start)
@@ -69,12 +74,11 @@ class _FoldedText:
             index += original.end - folded.end
         return Span(index, index + 1)
 
-    def _fold(self, run: re.Match[str]) -> str:
-        if fold(run[0]) == (lowered := run[0].lower()) and len(lowered) == len(run[0]):
+    def _fold(self, run: str, at: int) -> str:
+        if fold(run) == (lowered := run.lower()) and len(lowered) == len(run):
             return lowered
         pieces = []
-        at = run.start()
-        for cluster in _clusters(run[0]):
+        for cluster in _clusters(run):
             pieces.append(folded := fold(cluster))
             if len(cluster) > 1 or len(folded) != 1:
                 start = at + self._growth

@@ -158,6 +158,8 @@ def with_relatives(house: House, owner: str, where: str) -> str:
 
 def with_rows(house: House, owner: str, table: Table, where: str) -> str:
     """Build the condition that a session has a row in a table, live or not, that meets a condition."""
+    if table is schema.SESSIONS:
+        return where
     return f"ref_hash IN (SELECT xxHash64(ref) FROM {house.table(table, owner)} WHERE {where})"
 
 
