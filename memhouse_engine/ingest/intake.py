@@ -22,7 +22,7 @@ from memhouse_engine.house.archive import Entry
 from memhouse_engine.secrets.shapes import KEY_BLOCK, KEY_BLOCK_BYTES
 
 BLOCK = 2 << 20
-IN_MEMORY = 16 << 20
+IN_MEMORY = 4 << 20
 EDGE_BYTES = 16 << 10
 
 

@@ -19,8 +19,8 @@ from memhouse_engine.ship.exclusions import Exclusions
 from memhouse_engine.ship.jobs import Job, Outcome
 from memhouse_engine.ship.worker import Load
 
-# Each worker holds the rows of a load, and the engine needs cores too.
-WORKERS = min(os.cpu_count() or 1, 2)
+WORKERS = min(os.cpu_count() or 1, 3)
+"""Each takes up to 130 MB, and a ship is to stay under 500."""
 
 _house: House | None = None
 

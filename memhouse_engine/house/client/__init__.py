@@ -119,15 +119,16 @@ class Client:
         If a proxy refuses their size, they go in smaller inserts, cut between the items of a list or else
         between lines of JSON.
         """
-        body = data if isinstance(data, bytes) else b"".join(data)
-        if len(body) < self._refused_bytes or len(_pieces(data, fmt)) < 2:
+        body = [data] if isinstance(data, bytes) else data
+        size = sum(map(len, body))
+        if size < self._refused_bytes or len(_pieces(data, fmt)) < 2:
             try:
                 self._send(lambda link: link.insert(table, columns, body, fmt), repeatable=repeatable)
                 return
             except RequestTooLarge:
                 if len(_pieces(data, fmt)) < 2:
                     raise
-                self._refused_bytes = len(body)
+                self._refused_bytes = size
         pieces = _pieces(data, fmt)
         middle = len(pieces) // 2
         for half in (pieces[:middle], pieces[middle:]):

@@ -1,6 +1,5 @@
 """One attempt at a request, through the driver."""
 
-import io
 import logging
 import re
 from collections.abc import Iterator, Sequence
@@ -15,6 +14,7 @@ from urllib3 import HTTPResponse, PoolManager, make_headers
 from urllib3.exceptions import HTTPError, ProtocolError
 
 from memhouse_engine.base.compression import zstd
+from memhouse_engine.base.grouping import groups
 from memhouse_engine.base.locks import waiting
 from memhouse_engine.errors import HouseStuck
 from memhouse_engine.house.client import transport
@@ -100,20 +100,22 @@ class Link:
         with self.endpoint.writing() if _WRITES.match(sql) else nullcontext():
             self._driver.command(sql, dict(params or {}), settings=self.settings.allowed(settings or {}))
 
-    def insert(self, table: str, columns: Sequence[str], data: bytes, fmt: str) -> None:
+    def insert(self, table: str, columns: Sequence[str], data: Sequence[bytes], fmt: str) -> None:
         compression = None
         if self._remote and self._standalone:  # A gate takes no compressed request.
             compression = "zstd"
-            data = zstd.compress(data, 1)
+            data = [zstd.compress(b"".join(data), 1)]
+        # Unlike bytes, the driver cannot send these a second time behind our back.
+        pieces = (b"".join(some) for some in groups(data, len(data), size=len, room=PIECE_BYTES))
         with self.endpoint.writing():
             self._driver.raw_insert(
                 table,
                 columns,
-                io.BytesIO(data),  # A file, which the driver cannot send a second time behind our back.
+                pieces,
                 self.settings.allowed(FOR_INSERTS),
                 fmt,
                 compression,
-                transport_settings={"Content-Length": str(len(data))},
+                transport_settings={"Content-Length": str(sum(map(len, data)))},
             )
 
 
