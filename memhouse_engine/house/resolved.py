@@ -138,23 +138,26 @@ def calls(house: House, owners: Sequence[str]) -> str:
     )
 
 
-def responses(house: House, owner: str, where: str = "1", scope: Collection[str] = ()) -> str:
+def responses(
+    house: House, owner: str, where: str = "1", scope: Collection[str] = (), *, has_copies: bool = True
+) -> str:
     """Select the largest report of each response, with the `segment` of the session that made it.
 
     A copy counts only if its original is not in the house. With `where`, only the responses with a report
     that meets it are worked out. The result may not meet it, so test that again. Of the `SCOPE`
-    columns it has those in `scope`.
+    columns it has those in `scope`. Without `has_copies` it is quicker, and leaves out any copy.
     """
     table = house.table(schema.USAGE, owner)
     wanted = "1" if where == "1" else f"response IN (SELECT response FROM {table} WHERE {where})"
     has_copy = f"{_COUNTS} IN (SELECT {_COUNTS} FROM {table} AS t WHERE copied AND {wanted})"
     originals = f"SELECT {_COUNTS} FROM {_live_usage(house, owner, has_copy)} AND NOT copied"
+    is_replay = f"copied AND {_COUNTS} IN ({originals})" if has_copies else "copied"
     started, ts = (f"toUnixTimestamp64Milli({name})" for name in ("started", "ts"))
     made = _in_order("copied * 2 + is_other", started, ts, "bitShiftRight(segment, 22)")
     size = _in_order("NOT is_other", "ifNull(output, 0)", "ifNull(input, 0)", "uncounted_output")
     reports = (
         f"SELECT t.*, if(is_other, shown, segment) AS credited, {made} AS made, {size} AS size"
-        f" FROM {_live_usage(house, owner, wanted)} AND NOT (copied AND {_COUNTS} IN ({originals}))"
+        f" FROM {_live_usage(house, owner, wanted)} AND NOT ({is_replay})"
     )
     merged = {name: f"argMin(r.{name}, made)" for name in (*scope, "ts")}
     merged["segment"] = "argMin(credited, made)"

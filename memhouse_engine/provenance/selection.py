@@ -56,7 +56,7 @@ class Selection:
             return self.house.client.rows(tuple[int, int, int, int], sql, settings=SETTINGS)
 
         # Loading the families needs the marks next, and the request remembers them.
-        found, _ = both(lambda: in_parallel(ask, self.owners), lambda: self._cached.marks_and_tokens(False))
+        found, _ = both(lambda: in_parallel(ask, self.owners), self._cached.marks)
         rows = sorted({row for some in found.values() for row in some})
         sessions = self.families_of(ref for _, ref, _, _ in rows)
         return sessions, [PartKey(segment, seq) for _, _, segment, seq in rows]

@@ -64,11 +64,13 @@ class Totals:
         if since or until:
             self.period = f"toUnixTimestamp64Milli(ts) BETWEEN {self.since} AND {stop - 1}"
         sql = (
-            f"SELECT model, groupUniqArray({_QUARTER}) FROM {house.table(schema.USAGE, owner)}"
-            f" WHERE {self.period} GROUP BY model"
+            f"SELECT model, groupUniqArrayIf({_QUARTER}, {self.period}), max(copied)"
+            f" FROM {house.table(schema.USAGE, owner)} GROUP BY model"
         )
-        self.quarters = dict(house.client.rows(tuple[str, list[int]], sql, settings=JOIN_SETTINGS))
+        models_used = house.client.rows(tuple[str, list[int], bool], sql, settings=JOIN_SETTINGS)
+        self.quarters = {model: quarters for model, quarters, _ in models_used if quarters}
         """By model, the quarters in which it needs a price."""
+        self.has_copies = any(copied for _, _, copied in models_used)
         self.wanted = None
         if self.model_filters:
             models = {"", *self.quarters, *loader.known_values(house, [owner], "models")}
@@ -93,7 +95,7 @@ class Totals:
             "paid": f"sum(if(price = 0 OR {' AND '.join(unknown)}, NULL, {cost}))",
             "uncounted": f"sum(uncounted_output * {rate[1]})",
         }
-        responses = resolved.responses(house, self.chosen.owner, self.period)
+        responses = resolved.responses(house, self.chosen.owner, self.period, has_copies=self.has_copies)
         columns = ", ".join(("segment, ts, model, estimated, uncounted_output", *resolved.TOKENS))
         cells = self._cells(f"SELECT {columns}, {price} AS price FROM ({responses})", "model", sums, splits)
         # A family whose editor records no usage is counted under each model that it names.

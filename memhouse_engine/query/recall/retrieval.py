@@ -129,7 +129,7 @@ class _Retrieval:
     def _sessions(self) -> tuple[Catalog, list[Family], dict[Key, list[Turn]]]:
         """Load the shortlisted families, the best first, and their sessions' turns."""
         heads = [each.key for each in self.found.families]
-        catalog = self.cached.catalog_of(heads, self.among.ranking.marks, short_refs=True)
+        catalog = self.cached.catalog_of(heads, short_refs=True)
         families = [catalog.families[key] for key in heads if key in catalog.families]
         members = [session for family in families for session in family.members]
         return catalog, families, turns_of(self.cached.house, members, chatter=True)

@@ -139,7 +139,7 @@ class Finder:
         paths = [text for term in terms if term.calls_only and not term.negated for text in term.texts]
         if paths and rows:
             best = next(groups(rows, len(rows), size=lambda row: row.matches, room=WRITE_CHECKS))
-            families = list(self.cached.catalog_of((row.key for row in best), {}).families.values())
+            families = list(self.cached.catalog_of(row.key for row in best).families.values())
             self.writes = change_filters.writing(self.ranking.house, families, paths)
         self._find_phrases(rows)
         return self._in_order(map(self._with_phrase, rows))

@@ -9,6 +9,7 @@ from memhouse_engine.base.grouping import groups
 from memhouse_engine.base.parallel import both
 from memhouse_engine.base.text import plural
 from memhouse_engine.house.house import House
+from memhouse_engine.house.vocabulary import Lookup
 from memhouse_engine.query.language.parser import MAX_TERMS, Filter, Query, Term
 from memhouse_engine.query.request import Request
 from memhouse_engine.query.search import change_filters, snippets
@@ -129,7 +130,7 @@ def _other_readings(cached: CachedHouse, query: Query) -> Iterable[tuple[Query, 
     if len(query.terms) == 1 and (term := query.terms[0]).may_be_a_commit:
         as_commit = replace(query, terms=[], actions=[*query.actions, Filter("commit", term.texts)])
         yield as_commit, {term.text: f"commit:{term.text}"}
-    if meant := corrections(cached.house, query, cached.marks_and_tokens(True)[1]):
+    if meant := corrections(cached.house, query, cached.own_tokens()):
         terms = [replace(t, texts=(meant[t.text],)) if t.text in meant else t for t in query.terms]
         yield replace(query, terms=terms), meant
 
@@ -151,7 +152,8 @@ class _Search:
         self.owners = [self.cached.house.member] if own else self.cached.owners()
         self.traces = [*self.traces, *(trace_of(each) for each in self.query.actions if not each.negated)]
         self.size = self.cached.size(self.owners)
-        self.marks, self.own_tokens = self.cached.marks_and_tokens(bool(self.query.terms) or self.for_recall)
+        read_tokens = self.cached.own_tokens if self.query.terms or self.for_recall else Lookup
+        self.marks, self.own_tokens = both(self.cached.marks, read_tokens)
 
     def results(self) -> Results:
         finder, done = self._list_finder()
@@ -202,9 +204,9 @@ class _Search:
         query = self.query
         cached = self.cached
         if any((query.terms, query.filters, query.actions, query.since, query.until, self._is_scoped)):
-            return cached.catalog_of(self._matching(query.terms)[0], self.marks, short_refs=short_refs)
+            return cached.catalog_of(self._matching(query.terms)[0], short_refs=short_refs)
         everything = [(owner, left_by(cached.house, owner, self.traces)) for owner in self.owners]
-        return cached.catalog_where(everything, self.marks, short_refs=short_refs)
+        return cached.catalog_where(everything, short_refs=short_refs)
 
     @property
     def _is_scoped(self) -> bool:
@@ -226,7 +228,7 @@ class _Search:
     def _doing(self, wanted: Filter, among: set[Key]) -> Actions:
         house = self.cached.house
         suspects = [(owner, left_by(house, owner, [trace_of(wanted)])) for owner in self.owners]
-        families = self.cached.catalog_where(suspects, self.marks).families
+        families = self.cached.catalog_where(suspects).families
         return change_filters.doing(house, [families[key] for key in families if key in among], wanted)
 
     def _finder(self, query: Query, among: set[Key] | None, *, hide_automated: bool = False) -> Finder:
@@ -263,7 +265,7 @@ class _Search:
         ranked = ranking.query
         best = {(row.owner, row.best) for row in top.rows if row.matches and row.best and row.key not in done}
         catalog, read = both(
-            lambda: cached.catalog_of((row.key for row in top.rows), self.marks),
+            lambda: cached.catalog_of(row.key for row in top.rows),
             lambda: snippets.fetch(cached.house, best, ranked),
         )
         hits = [

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter, itemgetter
 from os.path import commonprefix
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from memhouse_engine.base.grouping import groups
 from memhouse_engine.base.parallel import both, in_parallel, on_daemon_thread
@@ -38,8 +38,8 @@ RETRY_SECONDS = 300
 SIZE_SECONDS = 60
 HEADS_PER_QUERY = 4000
 
-_shared: ContextVar[dict[bool, tuple[dict[Key, Marks], Lookup]]] = ContextVar("shared")
-"""What `marks_and_tokens` has answered within `one_request`."""
+_request: ContextVar[dict[str, Any]] = ContextVar("request")
+"""What has been read once for all of `one_request`."""
 
 
 @dataclass
@@ -186,9 +186,7 @@ class CachedHouse:
         """Load a session's family, if the house still has it."""
         return self.catalog_for(f"{session.owner}@{session.ref}")
 
-    def catalog_of(
-        self, heads: Iterable[Key], marks: dict[Key, Marks] | None = None, *, short_refs: bool = False
-    ) -> Catalog:
+    def catalog_of(self, heads: Iterable[Key], *, short_refs: bool = False) -> Catalog:
         """Load the families of some top-level sessions, as part of a `read`."""
         by_owner = refs_by_owner(heads)
         own = [self.house.member]
@@ -198,15 +196,9 @@ class CachedHouse:
             for owner in owners
             for some in groups(by_owner[owner], HEADS_PER_QUERY)
         ]
-        return self.catalog_where(conditions, marks, short_refs=short_refs)
+        return self.catalog_where(conditions, short_refs=short_refs)
 
-    def catalog_where(
-        self,
-        conditions: Sequence[tuple[str, str]],
-        marks: dict[Key, Marks] | None = None,
-        *,
-        short_refs: bool = False,
-    ) -> Catalog:
+    def catalog_where(self, conditions: Sequence[tuple[str, str]], *, short_refs: bool = False) -> Catalog:
         """Load the session rows that meet some conditions, each an owner and SQL, as part of a `read`."""
         house = self.house
 
@@ -220,30 +212,23 @@ class CachedHouse:
             )
             return {(owner, ref): id for (owner, _), ids in found.items() for ref, id in ids.items()}
 
-        def read_marks() -> dict[Key, Marks]:
-            return all_marks(house) if marks is None and conditions else marks or {}
-
-        rows, beside = both(copies, lambda: (read_marks(), similar_ids()))
+        rows, beside = both(copies, lambda: (self.marks(), similar_ids()))
         return Catalog(house.member, house.settings.host, rows, *beside)
 
     @contextmanager
     def one_request(self) -> Iterator[None]:
         """Let the searches that serve one request share their first look at the house."""
-        token = _shared.set(_shared.get({}))
+        token = _request.set(_request.get({}))
         try:
             yield
         finally:
-            _shared.reset(token)
+            _request.reset(token)
 
-    def marks_and_tokens(self, with_tokens: bool) -> tuple[dict[Key, Marks], Lookup]:
-        """Read what a search must know before it can write a statement."""
-        house = self.house
-        known = _shared.get({})
-        if with_tokens not in known:
-            known[with_tokens] = both(
-                lambda: all_marks(house), lambda: house.lookup(house.member) if with_tokens else Lookup()
-            )
-        return known[with_tokens]
+    def marks(self) -> dict[Key, Marks]:
+        return _once_a_request("marks", lambda: all_marks(self.house))
+
+    def own_tokens(self) -> Lookup:
+        return _once_a_request("tokens", lambda: self.house.lookup(self.house.member))
 
     def size(self, owners: Sequence[str]) -> loader.Size:
         """Give a recent size of some owners' tables. It only chooses between two ways to one answer."""
@@ -333,6 +318,13 @@ class CachedHouse:
     def _failing(self) -> list[str]:
         since = time.monotonic() - RETRY_SECONDS
         return [name for name, at in list(self._failed.items()) if at > since and name in self.house.owners]
+
+
+def _once_a_request(name: str, read: Callable[[], T]) -> T:
+    known: dict[str, T] = _request.get({})
+    if name not in known:
+        known[name] = read()
+    return known[name]
 
 
 def refs_by_owner(keys: Iterable[Key]) -> dict[str, list[str]]:
