@@ -83,7 +83,7 @@ async def test_what_is_missing_shows_as_unknown(instance):
         session(instance, id=THIRD, day="2026-03-05")
         instance.ship()
         await user.go("Usage")
-        assert "unknown estimated cost" in user.text and "Tokens per day" in user.text
+        assert "unknown cost" in user.text and "Tokens per day" in user.text
         assert "█···?··" in user.text
         said = " ".join(user.text.split())
         assert "100% of tokens have no price (my-finetune); no usage is recorded for 1 of 2 sessions" in said

@@ -22,11 +22,12 @@ _SHADES = "·░▒▓█"
 class Totals(Static):
     def show(self, total: Tally) -> None:
         figures = [
-            (amounts.recorded_cost(total), "estimated cost"),
+            (amounts.recorded_cost(total), "cost" if total.cost is None else "estimated cost"),
             (amounts.short(total.total_tokens), "tokens"),
             (f"{total.sessions:,}", "session" if total.sessions == 1 else "sessions"),
-            (amounts.percent(total.cache_share), "of input cached"),
         ]
+        if total.cache_share is not None:
+            figures.append((amounts.percent(total.cache_share), "of input cached"))
         if total.uncounted_cost:
             likely = amounts.dollars(total.estimated_cost_usd)
             figures[0] = (f"at least {amounts.dollars(total.cost)}", f"≈{likely}")
