@@ -21,6 +21,8 @@ TOKENS = ("input", "output", "cache_read", "cache_write_5m", "cache_write_1h")
 _COUNTS = f"cityHash64(t.editor, t.model, {', '.join(f'ifNull(t.{name}, 0)' for name in TOKENS)})"
 """What a replay keeps of a response, even where it renews its id and time."""
 _UNKNOWN = 2**64 - 1
+_ENDED = "toUInt32(intDiv(toUnixTimestamp64Milli(ended), 1000)) AS last_second"
+"""A fork may not say that it is one, and starts when its original does. It is taken to end later."""
 
 
 def copies(house: House, owner: str) -> str:
@@ -50,10 +52,10 @@ def live(house: House, owner: str, table: Table, where: str = "1") -> str:
     With `where`, it has only the rows that meet that, and only their sessions are looked at.
     """
     current = (
-        f"SELECT segments, {table.ends} FROM {_copies_with(house, owner, table, where)}"
+        f"SELECT segments, {table.ends}, {_ENDED} FROM {_copies_with(house, owner, table, where)}"
         f" ORDER BY ref, {PREFERENCE} LIMIT 1 BY ref"
     )
-    return f"{live_join(house.table(table, owner), table, current)} AND {where}"
+    return f"{live_join(house.table(table, owner), table, current, 'last_second')} AND {where}"
 
 
 def _live_usage(house: House, owner: str, where: str) -> str:
@@ -62,13 +64,15 @@ def _live_usage(house: House, owner: str, where: str) -> str:
     Their rows have `is_other`, and `shown` is a segment of the current copy.
     """
     counted = (
-        "SELECT segments, usage_ends, row_number() OVER preferred > 1 AS is_other,"
+        f"SELECT segments, usage_ends, {_ENDED}, row_number() OVER preferred > 1 AS is_other,"
         " first_value(segments[1]) OVER preferred AS shown"
         f" FROM {_copies_with(house, owner, schema.USAGE, where)}"
         f" WINDOW preferred AS (PARTITION BY ref_hash ORDER BY {PREFERENCE} ROWS UNBOUNDED PRECEDING)"
         " QUALIFY origin = 'ship' OR NOT is_other"
     )
-    rows = live_join(house.table(schema.USAGE, owner), schema.USAGE, counted, "is_other", "shown")
+    rows = live_join(
+        house.table(schema.USAGE, owner), schema.USAGE, counted, "is_other", "shown", "last_second"
+    )
     return f"{rows} AND {where}"
 
 
@@ -112,7 +116,7 @@ def made_calls(house: House, owner: str) -> str:
     repeats = (
         f"SELECT copy, call_seq FROM {rows} AND cityHash64(call_id) IN ({repeated})"
         " GROUP BY copy, call_seq HAVING NOT min(is_result)"
-        " ORDER BY max(is_result) DESC, any(started), any(ref)"
+        " ORDER BY max(is_result) DESC, any(started), any(last_second), any(ref)"
         " LIMIT 1, 4294967295 BY any(editor), minIf(ts, NOT is_result), any(call_id)"
     )
     failed = f"SELECT copy, call_seq FROM {rows} AND is_error"
@@ -153,7 +157,7 @@ def responses(
     originals = f"SELECT {_COUNTS} FROM {_live_usage(house, owner, has_copy)} AND NOT copied"
     is_replay = f"copied AND {_COUNTS} IN ({originals})" if has_copies else "copied"
     started, ts = (f"toUnixTimestamp64Milli({name})" for name in ("started", "ts"))
-    made = _in_order("copied * 2 + is_other", started, ts, "bitShiftRight(segment, 22)")
+    made = _in_order("copied * 2 + is_other", started, ts, "last_second * 1024 + segment % 1024")
     size = _in_order("NOT is_other", "ifNull(output, 0)", "ifNull(input, 0)", "uncounted_output")
     reports = (
         f"SELECT t.*, if(is_other, shown, segment) AS credited, {made} AS made, {size} AS size"

@@ -1,7 +1,7 @@
 """What was done in a period, by project and session."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from pathlib import PureWindowsPath
@@ -48,6 +48,7 @@ class Entry:
     """One session, with its subagents, within the period."""
 
     session: Session
+    """It stands also for the earlier sessions whose whole history it repeats."""
     repository: str
     began: datetime
     seq: int
@@ -161,9 +162,7 @@ def digest(cached: CachedHouse, request: Request) -> Digest:
             repo=request.repo,
             now=now,
         ).by["session"]
-        entries = _entries(cached.house, catalog, list(catalog.sessions.values()), period)
-        for entry in entries:
-            entry.spent = spent.get(catalog.address(entry.session), entry.spent)
+        entries = _entries(cached.house, catalog, period, spent)
         _join_repositories(cached.house, entries, request.repo)
         return Digest(catalog, since, query.until, _projects(catalog, entries))
 
@@ -188,24 +187,31 @@ class _Period:
         return f"{start} AND {end}" if end else start
 
 
-def _entries(house: House, catalog: Catalog, sessions: Sequence[Session], period: _Period) -> list[Entry]:
-    moments = active_moments(house, catalog, sessions, period.sql)
+def _entries(house: House, catalog: Catalog, period: _Period, spent: Mapping[str, Tally]) -> list[Entry]:
+    """`spent` is by the address of each top-level session."""
+    moments = active_moments(house, catalog, catalog.sessions.values(), period.sql)
     families = [catalog.families[key] for key in moments]
     members = [member for family in families for member in family.members]
+    all_turns = turns_of(house, (family.head for family in families), clip=_MAX_QUOTED)
+    listed_as = _continuations([family.head for family in families], all_turns)
+    seconds_of: dict[Key, set[int]] = defaultdict(set)
+    spent_by: dict[Key, Tally] = defaultdict(Tally)
+    for key, listed in listed_as.items():
+        seconds_of[listed] |= moments[key]
+        spent_by[listed].add(spent.get(catalog.address(catalog.sessions[key]), Tally()))
 
     def by_family(records: Iterable[T]) -> dict[Key, list[T]]:
         found = defaultdict(list)
         for record in records:
             if record.ts in period:
-                found[catalog.family(record.session).head.key].append(record)
+                found[listed_as[catalog.family(record.session).head.key]].append(record)
         return found
 
     edits = by_family(read_edits(house, members, period.sql))
     commits = by_family(read_commits(house, members, period.sql))
     checks = by_family(read_checks(house, members))
-    all_turns = turns_of(house, (family.head for family in families), clip=_MAX_QUOTED)
     entries = []
-    for key, seconds in moments.items():
+    for key, seconds in seconds_of.items():
         head = catalog.families[key].head
         turns = [turn for turn in all_turns[key] if period.overlaps(turn) and not turn.copied]
         if head.turns and not (turns or edits[key] or commits[key]):
@@ -225,10 +231,22 @@ def _entries(house: House, catalog: Catalog, sessions: Sequence[Session], period
             checked=verdict(standing([run for run in checks[key] if last_edit and run.ts >= last_edit])),
             changes=summarise(edits[key], commits[key], head.folder),
             active_seconds=active_seconds(seconds),
-            spent=Tally(),
+            spent=spent_by[key],
         )
         entries.append(entry)
     return sorted(entries, key=lambda entry: (entry.began, entry.session.ref))
+
+
+def _continuations(heads: Iterable[Session], turns: Mapping[Key, list[Turn]]) -> dict[Key, Key]:
+    """Map each session to the latest one that repeats all its turns, which may be itself."""
+    later: dict[Key, list[Key]] = defaultdict(list)
+    asked = {key: {turn.ts for turn in some} for key, some in turns.items()}
+    found = {}
+    for head in sorted(heads, key=lambda head: (head.ended, head.ref), reverse=True):
+        copies = later[head.conversation]
+        copies.append(head.key)
+        found[head.key] = next(key for key in copies if asked.get(head.key, set()) <= asked.get(key, set()))
+    return found
 
 
 def _join_repositories(house: House, entries: list[Entry], here: str) -> None:

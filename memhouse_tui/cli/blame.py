@@ -64,8 +64,9 @@ def _author_lines(found: "Blame", author: "Author") -> Iterator[str]:
     when = f"{author.ts.astimezone():%Y-%m-%d %H:%M}"
     facts = filter(None, (head.project, when, *badges(found.catalog, head)))
     yield f"{style(one_line(head.name, 70), bold=True)}  {one_line(' · '.join(facts))}"
-    ref = style(one_line(found.catalog.address(author.session)), fg="cyan")
-    yield f"  {ref}  turn {author.turn}, seq {author.seq}"
+    ref, maker = (style(one_line(found.catalog.address(one)), fg="cyan") for one in (head, author.session))
+    in_subagent = "" if author.session.key == head.key else f"subagent {maker} "
+    yield f"  {ref}  turn {author.turn}, {in_subagent}seq {author.seq}"
     lines = f"{written_spans(author.lines)}: " if author.lines and len(found.text) > 1 else ""
     yield style(f"  {lines}{one_line(author.how, 300)}", dim=True)
     for label, text in conversation(author):

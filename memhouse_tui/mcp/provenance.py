@@ -106,7 +106,8 @@ def _author(found: Blame, author: Author) -> str:
     head = found.head(author)
     where = f"seq={author.seq} turn={author.turn}"
     if author.session.ref != head.ref:
-        where = f"in its subagent ref={value(found.catalog.address(author.session), 400)} {where}"
+        subagent = value(found.catalog.address(author.session), 400)
+        where = f"turn={author.turn} in its subagent ref={subagent} seq={author.seq}"
     if author.lines:
         where += f" ({written_spans(author.lines)})"
     lines = ["", citation(found.catalog, head, author.ts), f"{where} how={value(author.how)}"]

@@ -14,7 +14,7 @@ from memhouse_engine.provenance.blame.line_matcher import is_trivial, key_of
 from memhouse_engine.provenance.blame.repository import Nearness, Repository
 from memhouse_engine.provenance.selection import Selection
 from memhouse_engine.query.changes.records import Edit
-from memhouse_engine.query.sessions.session import Key, Session
+from memhouse_engine.query.sessions.session import Key
 
 SAME_SITTING = timedelta(hours=12)
 """An edit of which a commit holds only a little counts if it was made this shortly before."""
@@ -50,10 +50,6 @@ class FileAttribution:
     claims: dict[DiffLine, Claim] = field(default_factory=dict)
     whole: Edit | None = None
     """The edit that deleted or renamed it."""
-
-
-def family_of(session: Session) -> Key:
-    return session.owner, session.family
 
 
 class Attributor:
@@ -157,11 +153,11 @@ class Attributor:
         for line, claims in candidates.items():
             if key_of(line.text) in moved:
                 continue
-            whole = {family_of(claim.edit.session): claim.edit.ts for claim in claims if claim.mostly_there}
+            whole = {claim.edit.session.conversation: claim.edit.ts for claim in claims if claim.mostly_there}
             lines.update(whole.keys())
-            first |= {family: min(ts, first.get(family, ts)) for family, ts in whole.items()}
-        authors = [family for family, count in lines.items() if count >= _MIN_SHARE * len(candidates)]
-        return min([self.period.since, *(first[family] for family in authors)])
+            first |= {author: min(ts, first.get(author, ts)) for author, ts in whole.items()}
+        authors = [author for author, count in lines.items() if count >= _MIN_SHARE * len(candidates)]
+        return min([self.period.since, *(first[author] for author in authors)])
 
 
 def _drop_strays(file: FileAttribution) -> None:

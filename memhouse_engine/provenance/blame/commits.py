@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from memhouse_engine.base.text import plural
-from memhouse_engine.provenance.blame.attribution import SAME_SITTING, Attributor, FileAttribution, family_of
+from memhouse_engine.provenance.blame.attribution import SAME_SITTING, Attributor, FileAttribution
 from memhouse_engine.provenance.blame.authors import Author
 from memhouse_engine.provenance.blame.evidence import CLOCK_SKEW, MIN_RUN
 from memhouse_engine.provenance.blame.git import GitCommit
@@ -91,7 +91,7 @@ class CommitBlame:
             self._count(file)
         for calls in made_by(self.selection, self.repository, self.changeset.commits).values():
             for call in calls:
-                self.contributions[family_of(call.session)].commits.append(call)
+                self.contributions[call.session.conversation].commits.append(call)
         ranked = sorted(self.contributions.values(), key=self._rank, reverse=True)
         if ranked and (self._is_significant(ranked[0]) or ranked[0].commits):
             return list(map(self._author, ranked))
@@ -124,7 +124,7 @@ class CommitBlame:
                         self._credit(claim.edit, mostly_there=claim.mostly_there)
 
     def _credit(self, edit: Edit, *, mostly_there: bool) -> None:
-        contribution = self.contributions[family_of(edit.session)]
+        contribution = self.contributions[edit.session.conversation]
         contribution.lines[edit] += 1
         contribution.has_fresh_edit |= mostly_there and self.attributor.is_recent(edit)
 
@@ -155,9 +155,9 @@ class CommitBlame:
         """A script or a person may have written all that a session put into it."""
         authors: dict[Key, Author] = {}
         for author in workers_on(self.selection, self.repository, commit):
-            family = family_of(author.session)
-            author.how += f", and {self._matching(self.contributions[family].count)}"
-            authors.setdefault(family, author)
+            conversation = author.session.conversation
+            author.how += f", and {self._matching(self.contributions[conversation].count)}"
+            authors.setdefault(conversation, author)
         return list(authors.values())
 
     def _matching(self, count: int) -> str:

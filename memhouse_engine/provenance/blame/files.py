@@ -13,7 +13,7 @@ from pathlib import Path
 from memhouse_engine.base.text import plural
 from memhouse_engine.editors.kit.edits.diffs import lines_of, shortened
 from memhouse_engine.errors import MemhouseError
-from memhouse_engine.provenance.blame.attribution import SAME_SITTING, family_of
+from memhouse_engine.provenance.blame.attribution import SAME_SITTING
 from memhouse_engine.provenance.blame.authors import Author
 from memhouse_engine.provenance.blame.candidates import candidate_edits
 from memhouse_engine.provenance.blame.evidence import CLOCK_SKEW, Claim, claims_on, repeats, strays, strongest
@@ -199,8 +199,8 @@ class FileBlame:
         groups: dict[object, list[int]] = defaultdict(list)
         for number, verdict in verdicts.items():
             edit = verdict.claim.edit
-            family = family_of(edit.session)
-            groups[(family, edit.session.ref, edit.seq) if by_edit else family].append(number)
+            conversation = edit.session.conversation
+            groups[(conversation, edit.session.ref, edit.seq) if by_edit else conversation].append(number)
         authors = [self._author(numbers, verdicts) for numbers in groups.values()]
         nontrivial = set(self.nontrivial)
         return sorted(
@@ -238,14 +238,14 @@ class FileBlame:
 
     def other_editors(self, authors: Sequence[Author], verdicts: Mapping[int, Verdict]) -> list[Author]:
         """The sessions that changed the file but have no line left in it, the latest first."""
-        listed = {family_of(author.session) for author in authors}
+        listed = {author.session.conversation for author in authors}
         paths = {verdict.claim.edit.change.path for verdict in verdicts.values() if verdict.claim.same_file}
         others = []
         for edit in reversed(self.edits):
-            family = family_of(edit.session)
+            conversation = edit.session.conversation
             nearness = self.repository.nearness(edit, self.names)
-            if family not in listed and (nearness is Nearness.SAME_FILE or edit.change.path in paths):
-                listed.add(family)
+            if conversation not in listed and (nearness is Nearness.SAME_FILE or edit.change.path in paths):
+                listed.add(conversation)
                 how = "it changed the file, but none of the present lines is its own"
                 others.append(Author(edit.session, edit.seq, edit.ts, how))
         return others

@@ -8,7 +8,6 @@ from datetime import datetime
 
 from memhouse_engine.base.repositories import normalized_path
 from memhouse_engine.house.rows import to_millis
-from memhouse_engine.provenance.blame.attribution import family_of
 from memhouse_engine.provenance.blame.ranges import Changeset
 from memhouse_engine.provenance.review.hunks import Hunk
 from memhouse_engine.provenance.selection import Selection
@@ -26,8 +25,8 @@ def add_checks(selection: Selection, changeset: Changeset, hunks: Sequence[Hunk]
     written = [hunk for hunk in hunks if hunk.edits]
     if not written:
         return
-    authors = {family_of(edit.session) for hunk in written for edit in hunk.edits}
-    heads = [family.head for key, family in selection.catalog.families.items() if key in authors]
+    authors = {edit.session.conversation for hunk in written for edit in hunk.edits}
+    heads = [one.head for one in selection.catalog.families.values() if one.head.conversation in authors]
     places = set(map(_place, heads))
     house = selection.house
     until = changeset.period.until
@@ -42,13 +41,13 @@ def add_checks(selection: Selection, changeset: Changeset, hunks: Sequence[Hunk]
     nearby = [
         session
         for session in selection.catalog.sessions.values()
-        if family_of(session) in authors or (session.ended >= start and _place(session) in places)
+        if session.conversation in authors or (session.ended >= start and _place(session) in places)
     ]
     ends = _ends(read_edits(house, nearby, "applied", diffs=False), changeset, written)
     runs = [
         run
         for run in read_checks(house, nearby)
-        if (end := ends.get(family_of(run.session), None if family_of(run.session) in authors else until))
+        if (end := ends.get(run.session.conversation, None if run.session.conversation in authors else until))
         is None
         or run.ts < end
     ]
@@ -83,11 +82,11 @@ def _place(session: Session) -> tuple[str, ...]:
 
 
 def _ends(edits: Iterable[Edit], changeset: Changeset, hunks: Sequence[Hunk]) -> dict[Key, datetime]:
-    """By family, when it went on to edit code that is not under review. Later checks are of that code."""
+    """When each conversation went on to edit code that is not under review. Later checks are of that."""
     last_turns: dict[Key, list[datetime | None]] = defaultdict(list)
     for hunk in hunks:
         if hunk.prompt:
-            last_turns[family_of(hunk.edits[0].session)].append(hunk.prompt.until)
+            last_turns[hunk.edits[0].session.conversation].append(hunk.prompt.until)
     finished = {
         key: None if None in untils else max(filter(None, untils)) for key, untils in last_turns.items()
     }
@@ -95,12 +94,12 @@ def _ends(edits: Iterable[Edit], changeset: Changeset, hunks: Sequence[Hunk]) ->
     names = {posixpath.basename(file.path) for file in changeset.files}
     ends: dict[Key, datetime] = {}
     for edit in edits:
-        family = family_of(edit.session)
-        end = finished.get(family)
+        conversation = edit.session.conversation
+        end = finished.get(conversation)
         is_elsewhere = end and edit.ts > end and posixpath.basename(edit.change.path) not in names
-        is_other_work = family not in finished or is_elsewhere or (committed and edit.ts > committed)
+        is_other_work = conversation not in finished or is_elsewhere or (committed and edit.ts > committed)
         if is_other_work and _is_in_checkout(edit):
-            ends.setdefault(family, edit.ts)
+            ends.setdefault(conversation, edit.ts)
     return ends
 
 
@@ -112,9 +111,9 @@ def _is_in_checkout(edit: Edit) -> bool:
 def _follows(run: CheckRun, edit: Edit, authors: set[Key]) -> bool:
     if run.session.key == edit.session.key:
         return run.seq >= edit.seq
-    family = family_of(run.session)
-    only_checked = family not in authors and _place(run.session) == _place(edit.session)
-    return (family == family_of(edit.session) or only_checked) and run.ts > edit.ts
+    conversation = run.session.conversation
+    only_checked = conversation not in authors and _place(run.session) == _place(edit.session)
+    return (conversation == edit.session.conversation or only_checked) and run.ts > edit.ts
 
 
 def _covers(run: CheckRun, edit: Edit) -> bool:

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Literal
 
 from memhouse_engine.editors.kit.edits.diffs import GAP
-from memhouse_engine.provenance.blame.attribution import FileAttribution, family_of
+from memhouse_engine.provenance.blame.attribution import FileAttribution
 from memhouse_engine.provenance.blame.git import GitCommit
 from memhouse_engine.provenance.blame.git_diff import DiffLine, FileDiff
 from memhouse_engine.provenance.blame.line_matcher import Line, Text, is_trivial, key_of, reflowed
@@ -82,8 +82,8 @@ class Hunk:
     @property
     def overwritten(self) -> list[Replaced]:
         """What it replaces of other sessions' work."""
-        own = family_of(self.edit.session) if self.edit else None
-        return [one for one in self.replaces if family_of(one.edit.session) != own]
+        own = self.edit.session.conversation if self.edit else None
+        return [one for one in self.replaces if one.edit.session.conversation != own]
 
     @property
     def concerns(self) -> list[Concern]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from itertools import groupby
 
-from memhouse_engine.provenance.blame.attribution import FileAttribution, family_of
+from memhouse_engine.provenance.blame.attribution import FileAttribution
 from memhouse_engine.provenance.blame.evidence import MIN_RUN, claims_on, strongest
 from memhouse_engine.provenance.blame.git_diff import DiffLine
 from memhouse_engine.provenance.blame.line_matcher import key_of, reflowed, weight_of
@@ -74,7 +74,7 @@ class _WithinRange:
             blocks = {id(keys): keys for line in hunk.added if (keys := removed_with.get(key_of(line.text)))}
             for key in sorted(set().union(*blocks.values()) - self._in_diff):
                 adder = next((one for one in reversed(self._adders.get(key, ())) if one.ts < edit.ts), None)
-                if adder and family_of(adder.session) != family_of(edit.session):
+                if adder and adder.session.conversation != edit.session.conversation:
                     found.append(adder)
         return found
 

@@ -42,7 +42,11 @@ def best_of_each_session(passages: list[Passage], matcher: Matcher) -> list[Pass
             passage.score = best.get(key, passage).score
             best[key] = passage
     originals = {passage.text for passage in best.values() if not passage.source.turn.copied}
-    return [p for p in best.values() if not (p.source.turn.copied and p.text in originals)]
+    distinct: dict[tuple[Key, str], Passage] = {}
+    for passage in best.values():
+        if not (passage.source.turn.copied and passage.text in originals):
+            distinct.setdefault((passage.source.within.conversation, passage.text), passage)
+    return list(distinct.values())
 
 
 def with_runner_up(best: list[Passage], passages: list[Passage]) -> list[Passage]:

@@ -247,7 +247,7 @@ def _now() -> int:
 def _cuts() -> dict[str, str]:
     cuts = {name: cut(name, NAME_CHARACTERS) for name in _NAMES}
     cuts |= {name: cut(name, LABEL_CHARACTERS) for name in _LABELS}
-    for names in LIST_COLUMNS:
+    for names in (*LIST_COLUMNS, "ancestors"):
         cuts[names] = f"arrayMap(name -> {cut('name', NAME_CHARACTERS)}, arraySlice({names}, 1, {MAX_NAMES}))"
     cuts["segments"] = f"arraySlice(segments, 1, {MAX_SEGMENTS})"
     cuts["part_ends"] = "arrayResize(s.part_ends, length(segments))"

@@ -49,6 +49,8 @@ class Session(msgspec.Struct, gc=False):
     repository: str = ""
     """The identity of the repository in which it began. See `base.repositories`."""
     responses: int = 0
+    ancestors: tuple[str, ...] = ()
+    """The refs of the sessions whose history it repeats, sorted. See `ingest.lineage`."""
     malformed: bool = False
     """It is a teammate's row that no shipper would write, so the catalog leaves it out."""
     starred: bool = False
@@ -60,6 +62,14 @@ class Session(msgspec.Struct, gc=False):
     @property
     def key(self) -> Key:
         return self.owner, self.ref
+
+    @property
+    def conversation(self) -> Key:
+        """What it has in common with its family, and with the sessions that carry on the same history.
+
+        An agent may copy a history under a new id and not say so. Then each copy is its own ancestor.
+        """
+        return self.owner, self.ancestors[0] if self.family in self.ancestors else self.family
 
     @property
     def name(self) -> str:
