@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import msgspec
@@ -18,8 +18,8 @@ from memhouse_engine.continuity.budget import MAX_INJECTED_BYTES, byte_limit, fi
 from memhouse_engine.continuity.clones import GIT_SECONDS
 from memhouse_engine.continuity.document import marked
 from memhouse_engine.continuity.progress import WorkTrees
-from memhouse_engine.house.activity import Turn
 from memhouse_engine.house.marks import Marks
+from memhouse_engine.query.live import live_sessions, may_be_live
 from memhouse_engine.query.sessions.catalog import CachedHouse, Catalog
 from memhouse_engine.query.sessions.replies import gist, last_words, sentences
 from memhouse_engine.query.sessions.repository_scope import RepositoryScope, repository_scope
@@ -46,7 +46,9 @@ _STATES = {
     "waiting": "waits for the user's answer",
     "running": "was cut off",
     "interrupted": "was interrupted",
+    "failed": "stopped on an error",
 }
+_LIVE_STATES = {"waiting": _STATES["waiting"], "running": "is running now"}
 _READ_MORE = "For more, pass a ref to the memhouse MCP tool `handoff` or `read`."
 
 
@@ -69,7 +71,13 @@ def brief_limit(tokens: int) -> int:
 
 
 def brief(
-    cached: CachedHouse, folder: str, tokens: int = TOKENS, *, team: bool = False, injected: bool = False
+    cached: CachedHouse,
+    folder: str,
+    tokens: int = TOKENS,
+    *,
+    team: bool = False,
+    injected: bool = False,
+    now: datetime | None = None,
 ) -> Brief:
     """`team` adds the sessions that teammates share. `injected` keeps it short enough for a hook or MCP."""
     limit = min(brief_limit(tokens), MAX_INJECTED_BYTES) if injected else brief_limit(tokens)
@@ -83,7 +91,7 @@ def brief(
 
         def writer() -> _Writer:
             heads = ((o, ref) for o in owners for ref in latest_heads(house, o, scope, branch, most))
-            return _Writer(cached, cached.catalog_of(heads), scope, folder, branch)
+            return _Writer(cached, cached.catalog_of(heads), scope, folder, branch, now)
 
         written, commands = both(writer, lambda: usual_commands(house, scope))
         return _fitted(written.catalog, list(written.items(limit, commands)), limit)
@@ -98,6 +106,7 @@ class _Writer:
     scope: RepositoryScope
     folder: str
     branch: str
+    now: datetime | None
 
     def __post_init__(self) -> None:
         house = self.cached.house
@@ -105,8 +114,13 @@ class _Writer:
         heads = sorted(
             (family.head for family in self.catalog.families.values()), key=self._rank, reverse=True
         )
-        (self.turns, self._taken_over), (self.work, self._planning) = both(
-            lambda: (turns_of(house, heads, clip=MAX_QUOTED_CHARS), taken_over(house, heads)),
+        families = self.catalog.families.values()
+        active_owners = {family.head.owner for family in families if may_be_live(family.ended, self.now)}
+        ((self.turns, self._taken_over), self._live), (self.work, self._planning) = both(
+            lambda: both(
+                lambda: (turns_of(house, heads, clip=MAX_QUOTED_CHARS), taken_over(house, heads)),
+                lambda: live_sessions(house, active_owners, self.now),
+            ),
             lambda: both(
                 lambda: progress.work_of(house, self.catalog, heads),
                 lambda: todo_lists.planning_calls(house, heads),
@@ -139,6 +153,9 @@ class _Writer:
 
     def _is_open(self, session: Session) -> bool:
         turns = self.turns[session.key]
+        live = self._live.get(session.key)
+        if turns and live and live.state == "running":
+            return True
         newest = max(other.ended for other in self.sessions)
         if not turns or newest - session.ended > STALE or session.key in self._taken_over:
             return False
@@ -163,7 +180,8 @@ class _Writer:
         task = progress.last_task(self.turns[session.key])
         last = task[-1]
         asked = next((turn for turn in reversed(task) if len(turn.ask) >= progress.SHORT_ASK), task[0])
-        state = _STATES.get(last.outcome, "has open to-do items")
+        live = self._live.get(session.key)
+        state = _LIVE_STATES[live.state] if live else _STATES.get(last.outcome, "has open to-do items")
         titled = f"- {self._citation(session)} {_title(session)} {state}."
         head = titled if asked.number > 1 else f"- {self._citation(session)} {state}."
         said = last_words(last)
@@ -173,7 +191,7 @@ class _Writer:
             for turn in [asked] if asked is last else [asked, last]:
                 lines.append(_quote(f"user, seq {turn.seq}", turn.ask, width))
             if last.outcome == "waiting":
-                lines.append(_quote("agent asks", _question(last, width), width))
+                lines.append(_quote("agent asks", _question(last.pending, width), width))
             elif len(said) >= progress.SHORT_ASK:
                 lines.append(_quote(f"agent, seq {last.conclusion_seq}", gist(said), width))
             lines += [
@@ -251,11 +269,7 @@ def _quote(speaker: str, text: str, width: int) -> str:
     return f"> {speaker}: {prose}" if prose else ""
 
 
-def _question(turn: Turn, width: int) -> str:
-    """What a waiting turn asks: in a tool call, or in the last line of its reply."""
-    if turn.conclusion_seq != turn.last_seq or len(turn.conclusion) >= MAX_QUOTED_CHARS:
-        return turn.pending
-    line = turn.conclusion.rpartition("\n")[2]
+def _question(line: str, width: int) -> str:
     return line if size(line) <= width else sentences(line)[-1]
 
 

@@ -45,11 +45,12 @@ _SUMMARY_WRAPPER = re.compile(
 )
 _AFTER_A_PLAN = re.compile(r"\nIf you need specific details from before exiting plan mode[^\n]*")
 _HISTORY = "Earlier turns"
-_OUTCOMES = {"answered": "done", "interrupted": "cut short", "waiting": "open", "running": "open"}
+_OUTCOMES = {"answered": "done", "interrupted": "cut short"}
 _ENDINGS = {
     "waiting": "The agent is waiting for the user's answer",
     "running": "The agent was cut off, or is still working",
     "interrupted": "The user interrupted the agent, and said no more",
+    "failed": "The agent stopped on an error",
 }
 
 
@@ -121,8 +122,9 @@ class _Selection:
         if plan:
             yield Passage("progress", heading, f"Agent's plan (seq {plan.seq}):", plan.text, plan.seq)
         if ending := _ENDINGS.get(last.outcome):
-            asked = last.pending if last.pending not in last.conclusion else ""
-            label = f"{ending}{'. Its last call:' if asked else '.'}"
+            asked = last.pending if last.conclusion_seq != last.last_seq else ""
+            lead_in = "It asks" if last.outcome == "waiting" else "Its last call"
+            label = f"{ending}. {lead_in}:" if asked else f"{ending}."
             if last.outcome == "running" and last.last_seq == last.seq:
                 label = "The agent has not replied."
             yield Passage("status", heading, label, asked)

@@ -121,8 +121,7 @@ class _Reader:
             session.copying = at < (session.facts.started or 0)
         match kind := block.get("type"):
             case "text":
-                say = {"user": session.prompt, "assistant": session.reply}.get(role, session.notice)
-                say(block["text"], ts)
+                session.message(role, block["text"], ts)
             case "thinking":
                 session.reasoning(block.get("thinking"), ts)
             case "tool_use":

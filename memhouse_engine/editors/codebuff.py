@@ -87,7 +87,7 @@ def _message(capture: Capture, message: dict[str, Any]) -> None:
     elif not _speaks(blocks):
         session.reply(text, ts)
     capture.each(blocks, partial(_block, capture, session, ts))
-    session.notice(message.get("userError"), ts)
+    session.notice(message.get("userError"), ts, is_failure=True)
 
 
 def _speaks(blocks: list[dict[str, Any]]) -> bool:

@@ -225,7 +225,7 @@ def _add_message(capture: Capture, session: Transcript, project: str | None, lin
         case "missing":
             capture.skip("vanished", "A message that the chat lists but no longer holds.")
         case None if line.get("type") == "turn_ended":
-            session.notice(plain(line.get("error")), None)
+            session.notice(plain(line.get("error")), None, is_failure=True)
         case role if role != "system":
             capture.unknown(role or line.get("type"))
 

@@ -173,7 +173,7 @@ class _Conversation:
             case "Condensation":
                 session.summary(event.get("summary"), ts)
             case "ConversationErrorEvent":
-                session.notice(event["detail"], ts)
+                session.notice(event["detail"], ts, is_failure=True)
             case "HookExecutionEvent":
                 session.notice(event.get("reason") or event.get("error"), ts)
             case _ if kind not in BOOKKEEPING:

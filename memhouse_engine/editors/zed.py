@@ -181,10 +181,11 @@ def _add_older(session: Transcript, message: dict[str, Any]) -> None:
     results = message.get("tool_results") or ()
     for result in results if role == "user" else ():
         _add_result(session, result)
-    speakers = {"user": session.prompt, "assistant": session.reply}
-    say = session.notice if message.get("is_hidden") else speakers.get(role, session.notice)
     for segment in message.get("segments") or [message]:
-        (session.reasoning if segment.get("type") == "thinking" else say)(segment.get("text"), None)
+        if segment.get("type") == "thinking":
+            session.reasoning(segment.get("text"), None)
+        else:
+            session.message("system" if message.get("is_hidden") else role, segment.get("text"), None)
     session.notice(message.get("context"), None)
     for use in message.get("tool_uses") or ():
         _add_call(session, use)

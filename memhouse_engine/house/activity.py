@@ -10,7 +10,7 @@ import msgspec
 
 CommandKind = Literal["check", "commit", "pull_request"]
 
-TurnOutcome = Literal["answered", "interrupted", "waiting", "running"]
+TurnOutcome = Literal["answered", "interrupted", "waiting", "running", "failed"]
 
 
 class Turn(msgspec.Struct, kw_only=True, gc=False):
@@ -29,7 +29,7 @@ class Turn(msgspec.Struct, kw_only=True, gc=False):
     last_seq: int
     ended: datetime
     outcome: str = "running"
-    """A `TurnOutcome`. Only a session's last turn is `waiting` or `running`, and that as of `ended`."""
+    """A `TurnOutcome`. Only a session's last turn is `waiting`, `running` or `failed`, as of `ended`."""
     pending: str = ""
     """The question that it waits on, or the call that is running."""
     chatter: bool = False

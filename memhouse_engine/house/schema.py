@@ -91,6 +91,7 @@ PARTS = Table(
         "text": COMPRESSED,
         "folded_lines": COMPRESSED,
         "non_ascii": COMPRESSED,
+        "turn_state": LOW_CARDINALITY,
     },
     "ReplacingMergeTree ORDER BY (segment, seq)",
     shared=True,

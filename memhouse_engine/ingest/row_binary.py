@@ -53,7 +53,10 @@ def segment_prefix(row: SessionRow, index: int = -1) -> bytes:
 
 
 def part_body(part: Part) -> tuple[int, bytes]:
-    """Return a digest of all that the reader said about a part, and its columns from `role` to `text`."""
+    """Return a digest of a part, and its columns from `role` to `text`.
+
+    The digest leaves out `turn_state`, so that a part that was stored without it does not count as rewritten.
+    """
     head = _words(part.role, part.kind, part.tool) + _FLAGS.pack(part.call_seq, part.is_error, part.copied)
     text = string(part.text)
     digest = xxh3_64_intdigest(text, xxh3_64_intdigest(head, part.ts or 0))
@@ -63,7 +66,7 @@ def part_body(part: Part) -> tuple[int, bytes]:
 def part_row(prefix: bytes, part: Part, ts: int, body: bytes) -> bytes:
     ts_estimated = b"\0" if part.ts else b"\1"
     folded = b"\0\0" if part.text.isascii() else b"".join(map(string, folded_text(part.text)))
-    return b"".join((prefix, _PLACE.pack(part.seq, ts), ts_estimated, body, folded))
+    return b"".join((prefix, _PLACE.pack(part.seq, ts), ts_estimated, body, folded, _words(part.turn_state)))
 
 
 def call_row(prefix: bytes, part: Part, ts: int) -> bytes:

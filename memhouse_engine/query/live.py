@@ -4,7 +4,6 @@ A transcript does not record that its agent died, so a session stops being live 
 too long. On this machine, an editor that lists its processes is asked instead.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from typing import Literal
 from memhouse_engine.base.parallel import in_parallel
 from memhouse_engine.base.text import one_line
 from memhouse_engine.editors import REGISTRY, editor
+from memhouse_engine.editors.kit.editor import ProcessState
 from memhouse_engine.editors.kit.edits.diffs import shortened
 from memhouse_engine.house import schema
 from memhouse_engine.house.activity import Turn
@@ -23,24 +23,22 @@ from memhouse_engine.house.rows import to_millis
 from memhouse_engine.query.changes.records import read_edits
 from memhouse_engine.query.sessions import loader
 from memhouse_engine.query.sessions.catalog import Catalog
-from memhouse_engine.query.sessions.parts import StoredPart, call_target, window
+from memhouse_engine.query.sessions.running_call import running_call
 from memhouse_engine.query.sessions.session import Family, Key, Session
-from memhouse_engine.query.sessions.turns import open_turns
+from memhouse_engine.query.sessions.turns import current_turns
 
 State = Literal["running", "waiting"]
 
 MAX_RUNNING_SILENCE = timedelta(minutes=15)
 """Claude Code ends a command after ten minutes by default, and a longer one is polled."""
 MAX_SILENCE = timedelta(hours=6)
-_LAST_PARTS = 16
-_QUESTION = re.compile(r"\bquestion: (.+)")
-_COMMAND = re.compile(r"^(?:commands?|cmd): (?:(?:\S*/)?(?:ba|z)?sh -l?c )?(?:cd \S+ && )?(.+)", re.M | re.I)
 
 
 @dataclass
 class Live:
     state: State
     since: datetime
+    """When it was last heard of, or when the command that it is polling started."""
     pending: str = ""
     """The call that is running, or the question. It is empty while the model is working."""
     conflicts: list[str] = field(default_factory=list)
@@ -63,41 +61,52 @@ def live_sessions(
     recent = f"toUnixTimestamp64Milli(ended) BETWEEN {period}"
     rows = in_parallel(lambda o: loader.copies(house, o, loader.with_relatives(house, o, recent)), owners)
     catalog = Catalog(house.member, house.settings.host, [copy for some in rows.values() for copy in some])
-    turns = open_turns(house, (s for s in catalog.sessions.values() if may_be_live(s.ended, now)))
+    turns = current_turns(house, (s for s in catalog.sessions.values() if may_be_live(s.ended, now)))
     roots = _local_roots(house, recent) if turns else {}
     found = {}
     actives = {}
     for key, family in catalog.families.items():
-        if not (active := _active_member(family, turns)):
-            continue
-        turn = turns[active.key]
-        state: State = "waiting" if turn.outcome == "waiting" else "running"
         head = family.head
+        if head.origin == "import" or not may_be_live(family.ended, now):
+            continue
         is_local = head.host == catalog.host and head.editor in REGISTRY and key in roots
         process = editor(head.editor).process_state(roots[key], head.native_id) if is_local else None
-        is_silent = state == "running" and now - family.ended > MAX_RUNNING_SILENCE
-        if process == "gone" or (is_silent and process not in ("running", "waiting")):
+        if process == "gone" or not (active := _active_member(family, turns, process)):
             continue
-        state = "waiting" if process == "waiting" else state
+        turn = turns[active.key]
+        state: State = "waiting" if "waiting" in (_open_state(turn), process) else "running"
+        if state == "running" and process != "running" and now - family.ended > MAX_RUNNING_SILENCE:
+            continue
         found[key] = Live(state, min(turn.ended, now))
         actives[key] = active, turn
     shown = found.keys() & listed
-    for key, pending in in_parallel(lambda key: _pending(house, *actives[key]), shown).items():
+    for key, (pending, since) in in_parallel(lambda key: _pending(house, *actives[key]), shown).items():
         found[key].pending = pending
+        found[key].since = min(found[key].since, since)
     if shown:
         _add_conflicts(house, catalog, found)
     return found
 
 
-def _active_member(family: Family, turns: dict[Key, Turn]) -> Session | None:
-    """Find the session whose turn is open, or else a subagent that has gone on since that ended."""
+def _open_state(turn: Turn | None) -> str:
+    """Say whether a turn is `running` or `waiting`, by the transcript alone."""
+    is_open = turn and turn.outcome in ("running", "waiting") and not (turn.chatter or turn.copied)
+    return turn.outcome if turn and is_open else ""
+
+
+def _active_member(family: Family, turns: dict[Key, Turn], process: ProcessState | None) -> Session | None:
+    """Find the session whose turn is open, or else a subagent that has gone on since that ended.
+
+    A busy process is at work even if its last words look like an answer. An idle one is not.
+    """
+    head = family.head
     latest = family.members[-1]
-    if family.head.origin == "import":
-        return None
-    if family.head.key in turns:
-        return family.head
-    is_running = latest.key in turns and turns[latest.key].outcome == "running"
-    return latest if is_running and latest.ended > family.head.ended else None
+    state = _open_state(turns.get(head.key))
+    if state == "waiting" or (state == "running" and process != "idle"):
+        return head
+    if _open_state(turns.get(latest.key)) == "running" and latest.ended > head.ended:
+        return latest
+    return head if process == "running" and head.key in turns else None
 
 
 def _local_roots(house: House, recent: str) -> dict[Key, Path]:
@@ -109,20 +118,11 @@ def _local_roots(house: House, recent: str) -> dict[Key, Path]:
     return {(house.member, ref): Path(root) for ref, root in rows}
 
 
-def _pending(house: House, session: Session, turn: Turn) -> str:
-    parts = window(house, session, max(turn.last_seq - _LAST_PARTS, turn.seq), turn.last_seq + 1, clip=1000)
-    unanswered: dict[int, StoredPart] = {}
-    for part in parts:
-        if part.kind == "tool_call":
-            unanswered[part.seq] = part
-        elif part.kind == "tool_result":
-            unanswered.pop(part.call_seq, None)
-    if not unanswered or turn.conclusion_seq == turn.last_seq:
-        return one_line(turn.pending)
-    call = unanswered[max(unanswered)]
-    if said := (_QUESTION if turn.outcome == "waiting" else _COMMAND).search(call.text):
-        return one_line(said[1])
-    return one_line(f"{call.tool} {call_target(call.text).removeprefix(f'{session.folder}/')}")
+def _pending(house: House, session: Session, turn: Turn) -> tuple[str, datetime]:
+    """Word what a turn waits on, and say since when."""
+    if _open_state(turn) == "running":
+        return running_call(house, session, turn) or ("", turn.ended)
+    return one_line(turn.pending), turn.ended
 
 
 def _add_conflicts(house: House, catalog: Catalog, found: dict[Key, Live]) -> None:

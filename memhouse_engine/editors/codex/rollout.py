@@ -64,6 +64,7 @@ class Payload(msgspec.Struct, gc=False):
     thread_name: str | None = None
     goal: Any = None
     role: str | None = None
+    phase: Any = None
     content: Any = None
     summary: Any = None
     message: Any = None
@@ -224,7 +225,7 @@ class Rollout:
                 session.summary(content_text(item.content), ts)
                 state.summarised = True
             case "message":
-                session.reply(content_text(item.content), ts)
+                session.reply(content_text(item.content), ts, is_narration=item.phase == "commentary")
             case "reasoning":
                 session.reasoning(
                     "\n\n".join(filter(None, map(content_text, (item.summary, item.content)))), ts
@@ -278,7 +279,8 @@ class Rollout:
             session.notice(context.strip(), ts)
             # A long paste becomes an attachment that is named by its first words, and nothing may be typed.
             text = text[request.end() :] or "\n".join(ATTACHMENT.findall(context))
-        session.prompt(text, ts, titles=not (session.copying and session.facts.parent))
+        is_inherited = session.copying and session.facts.parent
+        session.prompt(text, ts, titles=not is_inherited, is_skill=text.startswith("$"))
 
     def pursue(self, objective: str, ts: object) -> None:
         """Take what was typed after `/goal` as a prompt, once: Codex repeats it at every turn."""
@@ -309,7 +311,7 @@ class Rollout:
             case "thread_goal_updated":
                 self.pursue(plain(dig(event.goal, "objective")), ts)
             case "error":
-                self.session.notice(plain(event.message), ts)
+                self.session.notice(plain(event.message), ts, is_failure=True)
 
     def count(self, info: TokenCount, ts: object) -> None:
         """The older record of usage. It is sent again, unchanged, at a turn's start and after compaction."""

@@ -76,7 +76,7 @@ class _Thread:
             session.reply(text, ts)
             if dig(bubble, "toolFormerData", "name"):
                 self.tool(bubble["toolFormerData"], ts)
-            session.notice(plain(dig(bubble, "errorDetails", "message")), ts)
+            session.notice(plain(dig(bubble, "errorDetails", "message")), ts, is_failure=True)
             self.usage(bubble, ts)
         else:
             self.capture.unknown(f"bubble {bubble.get('type')}")

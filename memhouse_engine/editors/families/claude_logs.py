@@ -43,6 +43,7 @@ class Message(msgspec.Struct, gc=False):
     id: str | None = None
     model: str | None = None
     content: Any = None
+    stop_reason: Any = None
     usage: dict[str, Any] | None = None
 
 
@@ -73,6 +74,7 @@ class Line(msgspec.Struct, rename="camel", gc=False):
     is_sidechain: bool | None = None
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
+    is_api_error_message: Any = None
     origin: Any = None
     prompt_source: str | None = None
     message: Message | str | None = None
@@ -314,9 +316,9 @@ class Log:
         for block in blocks_of(message.content):
             match kind := block.get("type"):
                 case "text" if message.model == "<synthetic>":  # The editor's own words, such as an error.
-                    session.notice(block.get("text"), ts)
+                    session.notice(block.get("text"), ts, is_failure=line.is_api_error_message is not False)
                 case "text":
-                    session.reply(block.get("text"), ts)
+                    session.reply(block.get("text"), ts, is_narration=message.stop_reason == "tool_use")
                 case "thinking":
                     session.reasoning(block.get("thinking"), ts)
                 case "tool_use" | "server_tool_use" | "mcp_tool_use":

@@ -121,7 +121,7 @@ class _Events:
                 if data.get("infoType") == "fork" and (origin := FORKED_FROM.match(text)):
                     session.facts.forked_from = origin[1]
                 if event.type != "session.info" or session.facts.parts:
-                    session.notice(text, ts)
+                    session.notice(text, ts, is_failure=event.type == "session.error")
             case "system.notification":
                 session.notice(re.sub(r"</?system_notification>", "", data["content"]).strip(), ts)
             case other if not BOOKKEEPING.fullmatch(other):

@@ -76,7 +76,7 @@ class _Reader:
                 self.usage(ended, ended.get("tokens"))
             if error := ended.get("error"):
                 said = (error.get("data") or error).get("message") or error.get("name")
-                self.session.notice(plain(said), self.ts)
+                self.session.notice(plain(said), self.ts, is_failure=True)
         finally:
             self.steps = 0
             self.ts = millis(dig(message, "time", "created"))

@@ -122,7 +122,7 @@ class Tree:
                 self.state.provider = plain(message.get("provider")) or self.state.provider
                 for block in blocks_of(content):
                     self.block(block, ts)
-                session.notice(message.get("errorMessage"), ts)
+                session.notice(message.get("errorMessage"), ts, is_failure=True)
             case "toolResult":
                 text = self.whole(message.get("details")) or flatten(content)
                 call = message.get("toolCallId")

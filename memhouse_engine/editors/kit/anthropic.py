@@ -72,8 +72,11 @@ def add_user_text(session: Transcript, text: str, ts: object) -> None:
     if text.startswith("<command-") and (name := tagged(text, "command-name")):
         arguments = (tagged(text, "command-args") or "").strip()
         # A skill's lines begin with its message, and a setting's, such as `/model opus`, with its name.
-        is_task = " " in arguments or (bool(arguments) and text.startswith("<command-message>"))
-        session.prompt(f"/{name.strip().lstrip('/')} {arguments}".strip(), ts, titles=is_task)
+        is_skill = text.startswith("<command-message>")
+        is_task = " " in arguments or (bool(arguments) and is_skill)
+        session.prompt(
+            f"/{name.strip().lstrip('/')} {arguments}".strip(), ts, titles=is_task, is_skill=is_skill
+        )
     elif text.startswith("<bash-input>"):
         session.prompt(f"!{tagged(text, 'bash-input') or text}", ts, titles=False)
     elif _OUTPUT_TAG.match(text):

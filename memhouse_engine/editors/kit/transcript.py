@@ -14,6 +14,7 @@ from memhouse_engine.editors.kit.values import count, millis, plain
 
 Role = Literal["user", "assistant", "tool", "system"]
 Kind = Literal["text", "reasoning", "tool_call", "tool_result", "summary"]
+TurnState = Literal["", "running", "failed"]
 
 OPEN_CALLS = 500
 DRAIN_BYTES = 8 << 20
@@ -36,6 +37,8 @@ class Part(msgspec.Struct, gc=False):
     """A call's arguments as JSON. For a result, the editor's own record of the changes that it applied."""
     folder: str = ""
     """The working folder at the time, where the editor records it. For a result, once its call has run."""
+    turn_state: TurnState = ""
+    """Where the editor records it of a message: that the agent goes on after it, or stopped on this error."""
 
 
 class Usage(msgspec.Struct, gc=False):
@@ -120,10 +123,13 @@ class Transcript:
         self._drain = drain
         self._size = 0
 
-    def prompt(self, text: str | None, ts: object, *, titles: bool = True) -> None:
-        """What a person typed, or a subagent's task. `titles=False` is for commands such as `/clear`."""
+    def prompt(self, text: str | None, ts: object, *, titles: bool = True, is_skill: bool = False) -> None:
+        """What a person typed, or a subagent's task. `titles=False` is for commands such as `/clear`.
+
+        `is_skill` is for a command that the agent carries out, and not the editor.
+        """
         text = text and stored_message(text)
-        if self._say("user", "text", text, ts):
+        if self._say("user", "text", text, ts, "running" if is_skill else ""):
             self.facts.turns += 1
             if text and text.startswith("!"):  # A command that the user ran. A notice has its output.
                 self.facts.own_command = follow_call(self.facts.holders, "shell", text[1:])
@@ -132,9 +138,20 @@ class Transcript:
                 if not self.facts.prompt or says_enough(title):
                     self.facts.prompt = title
 
-    def reply(self, text: str | None, ts: object) -> None:
-        if self._say("assistant", "text", text, ts) and text and not self.facts.opening:
+    def reply(self, text: str | None, ts: object, *, is_narration: bool = False) -> None:
+        """`is_narration` is for text that the editor marks as coming before more work."""
+        state: TurnState = "running" if is_narration else ""
+        if self._say("assistant", "text", text, ts, state) and text and not self.facts.opening:
             self.facts.opening = title_of(text)
+
+    def message(self, role: str, text: str | None, ts: object) -> None:
+        """A prompt from `user`, a reply from `assistant`, or else a notice."""
+        if role == "user":
+            self.prompt(text, ts)
+        elif role == "assistant":
+            self.reply(text, ts)
+        else:
+            self.notice(text, ts)
 
     def reasoning(self, text: str | None, ts: object) -> None:
         self._say("assistant", "reasoning", text, ts)
@@ -143,12 +160,15 @@ class Transcript:
         """What a compaction put in place of the earlier turns."""
         self._say("system", "summary", text, ts)
 
-    def notice(self, text: str | None, ts: object) -> None:
-        """Worth reading but said by neither side: an error, a command's output, an attached file."""
+    def notice(self, text: str | None, ts: object, *, is_failure: bool = False) -> None:
+        """Worth reading but said by neither side: an error, a command's output, an attached file.
+
+        `is_failure` is for an error that stops the agent, such as a usage limit.
+        """
         if text and self.facts.own_command:
             self.quotations.append(Quotation(text, self.facts.own_command, millis(ts)))
             text = WITHHELD
-        self._say("system", "text", text and stored_message(text), ts)
+        self._say("system", "text", text and stored_message(text), ts, "failed" if is_failure else "")
 
     def call(self, tool: str | None, arguments: Any, ts: object, *, id: str | None = None) -> None:
         facts = self.facts
@@ -244,10 +264,10 @@ class Transcript:
         if name and str(name) not in self.facts.models:
             self.facts.models.append(str(name))
 
-    def _say(self, role: Role, kind: Kind, text: str | None, ts: object) -> bool:
+    def _say(self, role: Role, kind: Kind, text: str | None, ts: object, state: TurnState = "") -> bool:
         if not text or text.isspace():
             return False
-        self._add(Part(self.facts.parts, role, kind, millis(ts), text, self.copying))
+        self._add(Part(self.facts.parts, role, kind, millis(ts), text, self.copying, turn_state=state))
         return True
 
     def _add(self, part: Part) -> None:

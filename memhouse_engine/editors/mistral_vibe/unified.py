@@ -137,8 +137,7 @@ def _entry(capture: Capture, session: Transcript, entry: dict[str, Any]) -> None
             _session(session, entry)
         case "message":
             text = "\n".join(block.get("text") or placeholder(block["type"]) for block in entry["content"])
-            say = {"user": session.prompt, "assistant": session.reply}.get(entry["role"], session.notice)
-            say(text, ts)
+            session.message(entry["role"], text, ts)
         case "reasoning":
             session.reasoning(entry["text"] or "\n".join(entry.get("summary") or ()), ts)
         case "effect":

@@ -58,7 +58,7 @@ def _add_request(capture: Capture, session: Transcript, request: dict[str, Any])
     else:
         _add_shown(capture, session, shown, answered)
     _add_subagents(capture, session, shown)
-    session.notice(plain(dig(request, "result", "errorDetails", "message")), answered)
+    session.notice(plain(dig(request, "result", "errorDetails", "message")), answered, is_failure=True)
     _add_usage(session, request, metadata, answered or asked)
 
 

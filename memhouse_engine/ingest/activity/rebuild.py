@@ -70,7 +70,7 @@ def _parts(house: House, where: str) -> Iterator[_StoredPart]:
     calls = {(row[0], row[1]): row[2:] for row in stored.rows(house, tuple[int, int, str, str], sql)}
     sql = (
         "SELECT segment, seq, role, kind, toUnixTimestamp64Milli(p.ts) AS ts, text, copied, tool, call_seq,"
-        f" is_error FROM {house.table(schema.PARTS)} AS p FINAL WHERE {where}"
+        f" is_error, turn_state FROM {house.table(schema.PARTS)} AS p FINAL WHERE {where}"
     )
     for part in stored.rows(house, _StoredPart, sql):
         part.call_id, part.arguments = calls.get((part.segment, part.seq), ("", ""))

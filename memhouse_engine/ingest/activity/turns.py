@@ -2,15 +2,16 @@
 
 import re
 from datetime import datetime
-from functools import lru_cache
 
 from msgspec.structs import replace
 
 from memhouse_engine.base.text import one_line
+from memhouse_engine.editors.kit.edits.arguments import decoded
 from memhouse_engine.editors.kit.transcript import Part
 from memhouse_engine.editors.kit.values import whole
 from memhouse_engine.house.activity import Turn
 from memhouse_engine.house.rows import to_time
+from memhouse_engine.ingest.activity.pending import asks_the_user, call_summary, closing_question
 
 MAX_TEXT = 10_000
 """Characters kept of an ask and of a conclusion. The parts have the rest."""
@@ -24,13 +25,11 @@ _FAREWELL = re.compile(
     re.IGNORECASE,
 )
 _INTERRUPTION = re.compile(r"\s*(?:\[Request (?:interrupted|cancelled)|<turn_aborted|The user interrupted)")
-_ASKS_THE_USER = re.compile(
-    r"(?:^|_)(?:ask_?(?:user|followup|question)|question$|request_?user_?input|exit_?plan)", re.I
-)
+_CLOSED = {"running": "interrupted", "failed": "interrupted", "waiting": "answered"}
 
 
 def opened(prompt: Part, at: datetime, number: int) -> Turn:
-    """Start a turn. A command or a farewell is chatter until the agent does something about it."""
+    """Start a turn. An editor's command or a farewell is chatter until the agent does something about it."""
     ask = _clipped(prompt.text)
     return Turn(
         seq=prompt.seq,
@@ -39,7 +38,7 @@ def opened(prompt: Part, at: datetime, number: int) -> Turn:
         ask=ask,
         last_seq=prompt.seq,
         ended=at,
-        chatter=bool(_COMMAND.match(ask) or _FAREWELL.fullmatch(ask)),
+        chatter=not prompt.turn_state and bool(_COMMAND.match(ask) or _FAREWELL.fullmatch(ask)),
         copied=prompt.copied,
     )
 
@@ -49,6 +48,9 @@ def advance(turn: Turn, part: Part) -> None:
     if part.role == "system":
         if _INTERRUPTION.match(part.text):
             turn.outcome = "interrupted"
+            turn.pending = ""
+        elif part.turn_state == "failed" and turn.outcome == "running":
+            turn.outcome = "failed"
             turn.pending = ""
         return
     if part.kind == "text":
@@ -64,8 +66,9 @@ def advance(turn: Turn, part: Part) -> None:
 
 def close(turn: Turn) -> None:
     """End a turn, because the next prompt has come."""
-    turn.outcome = {"running": "interrupted", "waiting": "answered"}.get(turn.outcome, turn.outcome)
+    turn.outcome = _CLOSED.get(turn.outcome, turn.outcome)
     turn.pending = ""
+    turn.chatter |= turn.last_seq == turn.seq and bool(_COMMAND.match(turn.ask))
 
 
 def stored(turn: Turn, ended: int) -> Turn:
@@ -81,31 +84,26 @@ def stored(turn: Turn, ended: int) -> Turn:
 
 def _reply(turn: Turn, part: Part) -> None:
     text = _clipped(part.text)
+    is_narration = part.turn_state == "running"
     if not turn.is_final or len(text) >= min(len(turn.conclusion), MIN_NEW_CONCLUSION):
         turn.conclusion = text
         turn.conclusion_seq = part.seq
-        turn.is_final = True
-    last_line = part.text.rstrip(" \n*_").rpartition("\n")[2]
-    is_question = last_line.endswith(("?", "？"))
-    turn.outcome = "waiting" if is_question else "answered"
-    turn.pending = last_line if is_question else ""
+        turn.is_final = not is_narration
+    turn.pending = "" if is_narration else closing_question(part.text)
+    turn.outcome = "running" if is_narration else "waiting" if turn.pending else "answered"
     turn.chatter = turn.chatter and not _COMMAND.match(turn.ask)
 
 
 def _call(turn: Turn, part: Part) -> None:
     turn.chatter = False
-    turn.pending = part.text[:300]
-    if _asks_the_user(part.tool):
-        turn.outcome = "waiting"
-        return
-    turn.outcome = "running"
-    if turn.conclusion_seq == turn.last_seq:
-        turn.is_final = False
-
-
-@lru_cache(maxsize=256)
-def _asks_the_user(tool: str) -> bool:
-    return bool(_ASKS_THE_USER.search(tool))
+    is_question = asks_the_user(part.tool)
+    turn.outcome = "waiting" if is_question else "running"
+    if not is_question:
+        turn.pending = part.text[:300]
+    else:  # The arguments of a copied call are not stored, so a rebuild would not have them.
+        turn.pending = call_summary(part.tool, None if part.copied else decoded(part.arguments))
+    if turn.conclusion and turn.conclusion_seq == turn.last_seq:
+        turn.is_final = is_question
 
 
 def _clipped(text: str) -> str:

@@ -61,15 +61,10 @@ def last_turns(house: House, sessions: Iterable[Session], clip: int) -> dict[Key
     return found
 
 
-def open_turns(house: House, sessions: Iterable[Session]) -> dict[Key, Turn]:
-    """Read the last turn of each session in which that is running or waiting."""
+def current_turns(house: House, sessions: Iterable[Session]) -> dict[Key, Turn]:
+    """Read each session's last turn, whatever it is."""
     rows = _read(house, sessions, 300, "ORDER BY seq DESC LIMIT 1 BY segment")
-    last = {session.key: turn for session, turn in sorted(rows, key=lambda row: row[1].seq)}
-    return {
-        key: turn
-        for key, turn in last.items()
-        if turn.outcome in ("running", "waiting") and not (turn.chatter or turn.copied)
-    }
+    return {session.key: turn for session, turn in sorted(rows, key=lambda row: row[1].seq)}
 
 
 def _read(house: House, sessions: Iterable[Session], clip: int, tail: str) -> Iterator[tuple[Session, Turn]]:
