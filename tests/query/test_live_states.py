@@ -20,6 +20,7 @@ from tests.support.readers import write_json, write_jsonl
 NOW = datetime(2026, 3, 1, 10, 10, tzinfo=UTC)
 NARRATION = "Now I will write the whole migration."
 RUNNING = "Process running with session ID {}\nOutput:\n"
+TWO_POLLS = "await Promise.all([tools.write_stdin({session_id:4411}), tools.write_stdin({session_id:44})])"
 
 
 def tool(name, **given):
@@ -77,6 +78,10 @@ CODEX = {
         *codex_call("slow", "write_stdin", 8, "Script running with cell ID 3", session_id=4411),
         *codex_call("last", "wait", 9, cell_id="3"),
     ],
+    "scripted": [
+        *BAZEL,
+        codex.item("custom_tool_call", "10:09:00.000", name="exec", call_id="last", input=TWO_POLLS),
+    ],
     "orphan": codex_call("last", "write_stdin", 9, session_id=7),
     "input": codex_call("q", "request_user_input", 0, questions=[{"id": "a", "question": "Red or blue?"}]),
 }
@@ -93,6 +98,7 @@ LIVE = {
     "polling": ("running", "bazel test //...", 2),
     "polled": ("running", "bazel test //...", 2),
     "nested": ("running", "bazel test //...", 2),
+    "scripted": ("running", "bazel test //...", 2),
     "orphan": ("running", "a background task", 9),
     "input": ("waiting", "Red or blue?", 0),
 }

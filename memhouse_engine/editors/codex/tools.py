@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from memhouse_engine.editors.codex import scripts
 from memhouse_engine.editors.kit.edits.diffs import FileChange, joined, lines_of, signed
 from memhouse_engine.editors.kit.edits.patches import from_unified
 from memhouse_engine.editors.kit.edits.shell import Effects
@@ -22,6 +23,11 @@ class CodexTools(ToolFormat):
         if tool == "apply_patch" and (changes := applied_changes(arguments)):
             return Effects(changes)
         return super().effects(tool, arguments)
+
+    def first_call(self, tool: str, arguments: Any) -> tuple[str, Any]:
+        if tool == "exec" and isinstance(arguments, str) and (calls := scripts.parse(arguments).calls):
+            return calls[0].tool, calls[0].arguments
+        return tool, arguments
 
     def polled(self, tool: str, arguments: Any) -> str:
         if tool == "write_stdin":

@@ -23,7 +23,9 @@ _ASKS_THE_USER = re.compile(
     r"(?:^|_)(?:ask_?(?:user|followup|question)|question$|request_?user_?input|(?P<plan>exit_?plan))", re.I
 )
 _QUESTION_KEYS = ("questions", "question", "prompt", "message", "title")
-_SETUP = re.compile(r"""(?:\s*(?:#.*|(?:cd (?:"[^"\n]*"|[^\s;&]+)|set -\w+(?: [\w-]+)*) *(?:&&|;|$)))*""", re.M)
+_SETUP = re.compile(
+    r"""(?:\s*(?:#.*|(?:cd (?:"[^"\n]*"|[^\s;&]+)|set -\w+(?: [\w-]+)*) *(?:&&|;|$)))*""", re.M
+)
 _CONTINUATION = re.compile(r"\\\r?\n|(?<=&&) *\r?\n|(?<=\|) *\r?\n")
 
 

@@ -1,6 +1,7 @@
 """The call that a running turn waits for. A poll stands for the command that it asks after."""
 
 from datetime import datetime
+from typing import Any
 
 import msgspec
 
@@ -64,14 +65,18 @@ def _start_of(house: House, session: Session, process: str, seq: int) -> _Row | 
     return None
 
 
+def _opened(session: Session, call: _Row) -> tuple[str, Any]:
+    return tool_format(session.editor).first_call(call.tool, decoded(call.arguments))
+
+
 def _polled(session: Session, call: _Row) -> str:
-    return tool_format(session.editor).polled(call.tool, decoded(call.arguments))
+    return tool_format(session.editor).polled(*_opened(session, call))
 
 
 def _worded(session: Session, call: _Row) -> tuple[str, datetime]:
-    arguments = decoded(call.arguments)
+    tool, arguments = _opened(session, call)
     target = call_target(plain(arguments)).removeprefix(f"{session.folder}/")
-    return call_summary(call.tool, arguments) or one_line(f"{call.tool} {target}"), call.ts
+    return call_summary(tool, arguments) or one_line(f"{tool} {target}"), call.ts
 
 
 def _rows(house: House, session: Session, first: int, last: int) -> list[_Row]:

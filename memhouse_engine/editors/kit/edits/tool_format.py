@@ -73,6 +73,10 @@ class ToolFormat:
         """Where a result says the next command will start, if file tools do not move with the shell."""
         return ""
 
+    def first_call(self, tool: str, arguments: Any) -> tuple[str, Any]:
+        """The tool and arguments of a call, or of the first call inside it if it is a script."""
+        return tool, arguments
+
     def polled(self, tool: str, arguments: Any) -> str:
         """The running command that a call asks after, if any."""
         return ""
