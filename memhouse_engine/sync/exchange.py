@@ -19,7 +19,7 @@ from memhouse_engine.sync.arrivals import accepts, lacks
 from memhouse_engine.sync.house_peer import HousePeer
 from memhouse_engine.sync.inventory import bucket_digests
 from memhouse_engine.sync.merge.source import OnProgress
-from memhouse_engine.sync.peer import ABSENT, BUCKETS, Item, Key, Peer, Receipt
+from memhouse_engine.sync.peer import ABSENT, BUCKETS, Item, Key, Peer, Receipt, Summary
 
 COPIES_PER_BATCH = 500
 MARKS_PER_BATCH = 1000
@@ -54,10 +54,11 @@ class Outcome:
 class Exchange:
     """Making one changes nothing on either side. `run` does."""
 
-    def __init__(self, local: HousePeer, peer: Peer) -> None:
+    def __init__(self, local: HousePeer, peer: Peer, theirs: Summary | None = None) -> None:
+        """`theirs` is the peer's summary, if it has just been asked for."""
         self.local = local
         self._remote = peer
-        self._compare()
+        self._compare(theirs)
 
     def preview(self) -> Preview:
         inventory = self.local.inventory
@@ -115,14 +116,13 @@ class Exchange:
             local.note_withdrawn(due, outcome.withdrawn)
             self._compare()
 
-    def _compare(self) -> None:
+    def _compare(self, theirs: Summary | None = None) -> None:
         local = self.local
-        theirs = self._remote.summary()
+        theirs = theirs or self._remote.summary()
         ours = local.summary()
         if ours.host and theirs.host == ours.host:
             remedy = "If its home is a copy of this one, delete the file `host` in it. Then sync again."
             raise MemhouseError(f"The other side says that it is this machine, {ours.host}.", remedy)
-        self.peer_host = theirs.host
         inventory = local.inventory
         held = bucket_digests(inventory.items.values())
         damaged = {Key("copy", source).bucket for source in local.damaged}

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
 
 import msgspec
 
@@ -68,12 +69,22 @@ def callable_peers(settings: Settings) -> list[KnownPeer]:
     return [peer for peer in registry.known_peers(settings.home) if peer.address]
 
 
-def peer_at(settings: Settings, address: str, policy: Policy | None = None) -> tuple[KnownPeer, bool]:
-    """Return the peer at an address, and whether it or its policy is new, so that the user must agree."""
+def peer_at(settings: Settings, address: str) -> KnownPeer:
+    """Return the peer to call for an address or a name. Which machine a new one is shows when it answers."""
     known = registry.find(settings.home, check_address(address))
-    if not known or not known.address:
-        return KnownPeer(address=address, policy=policy or Policy()), True
-    return msgspec.structs.replace(known, policy=policy or known.policy), policy not in (None, known.policy)
+    return known if known and known.address else KnownPeer(address=address, policy=Policy())
+
+
+def offline_choice(settings: Settings, name: str, policy: Policy | None) -> KnownPeer | None:
+    """Return the peer to save although it cannot be called, if the user's command changes one.
+
+    A new policy must not wait until the peer is in reach, and some peers only ever call this machine.
+    """
+    known = registry.find(settings.home, name)
+    removed = registry.find(settings.home, name, removed=True)
+    peer = known or (removed if removed and not removed.address else None)
+    chosen = peer and msgspec.structs.replace(peer, policy=policy or peer.policy)
+    return chosen if chosen != known else None
 
 
 def sync_role(settings: Settings) -> Singleton:
@@ -87,14 +98,16 @@ def _reached(house: House, peer: KnownPeer, *, attended: bool) -> AbstractContex
 
 
 @contextmanager
-def connected(house: House, peer: KnownPeer, *, attended: bool) -> Iterator["PeerConnection"]:
+def connected(
+    house: House, peer: KnownPeer, *, attended: bool, policy: Policy | None = None
+) -> Iterator["PeerConnection"]:
     """Reach a peer and compare the two houses. Nothing is exchanged until `PeerConnection.run`."""
     settings = house.settings
     with sync_role(settings).hold(wait=-1, doing="another sync"):
         connection = None
         try:
             with _reached(house, peer, attended=attended) as remote:
-                yield (connection := PeerConnection(house, peer, remote, attended=attended))
+                yield (connection := PeerConnection(house, peer, remote, attended=attended, policy=policy))
         except (MemhouseError, OSError) as error:
             if connection and not connection.has_begun:  # The user said no, which is no failure of the peer.
                 raise
@@ -107,46 +120,62 @@ def connected(house: House, peer: KnownPeer, *, attended: bool) -> Iterator["Pee
 
 
 class PeerConnection:
-    def __init__(self, house: House, peer: KnownPeer, remote: SshPeer | TeamHouse, *, attended: bool) -> None:
+    def __init__(
+        self,
+        house: House,
+        called: KnownPeer,
+        remote: SshPeer | TeamHouse,
+        *,
+        attended: bool = False,
+        policy: Policy | None = None,
+        damaged: Collection[str] = (),
+    ) -> None:
+        """Without a `policy`, the machine that answers is sent what was last chosen for it."""
         self._home = house.settings.home
-        self._peer = peer
         self._remote = remote
         self._agent = house.settings.env.get("SSH_AUTH_SOCK", "") if attended else ""
-        self._local = OwnHouse(house, peer.policy, peer.ledger_file(self._home))
-        self._exchange = Exchange(self._local, remote)
+        theirs = remote.summary()
+        saved, is_agreed = _answering(self._home, called, one_line(theirs.host))
+        self.peer = msgspec.structs.replace(saved, policy=policy or saved.policy)
+        self.is_new = not is_agreed or self.peer != saved
+        """The user has yet to agree to this machine, its address or its policy."""
+        self._local = OwnHouse(house, self.peer.policy, self.peer.ledger_file(self._home))
+        self._local.damaged = damaged
+        self._exchange = Exchange(self._local, remote, theirs)
         self.has_begun = False
 
     def preview(self) -> Preview:
         preview = self._exchange.preview()
-        return msgspec.structs.replace(preview, withdraw=0) if self._peer.policy.pull else preview
+        return msgspec.structs.replace(preview, withdraw=0) if self.peer.policy.pull else preview
 
     def remember(self) -> None:
         """Keep the peer and what its preview said, so that the daemon finishes a sync that is cut off."""
-        if not self._peer.policy.pull:  # What it was sent before may be the user's only other copy.
+        if not self.peer.policy.pull:  # What it was sent before may be the user's only other copy.
             self._local.agree_to_withdraw()
-        self._peer.host = one_line(self._exchange.peer_host)
-        self._peer.error = ""
-        self._peer.retry_at = 0
-        for other in registry.known_peers(self._home):
-            if not other.address and other.host == self._peer.host:
-                registry.remove(self._home, other)
-        registry.save(self._home, self._peer)
+        self.peer.error = ""
+        self.peer.retry_at = 0
+        registry.save(self._home, self.peer)
+        self.is_new = False
 
     def run(self, on_progress: OnProgress = lambda *_: None) -> Synced:
         self.has_begun = True
         remote = self._remote
-        if self._peer.is_team:
+        if self.is_new:
+            remedy = f"To add it, run `memhouse-tui sync {self.peer.address}`."
+            raise MemhouseError(f"{self.peer.name} is not a peer.", remedy)
+        if not self.peer.file(self._home).exists():
+            registry.save(self._home, self.peer)  # It has been installed afresh, under a new name.
+        if self.peer.is_team:
             self._local.agree_to_withdraw()
         outcome = self._exchange.run(on_progress)
-        self._peer.host = one_line(self._exchange.peer_host)
-        self._peer.agent = self._agent or self._peer.agent
+        self.peer.agent = self._agent or self.peer.agent
         problems = [f"Not sent: {problem}" for problem in outcome.sent.problems]
         problems += [f"Not received: {problem}" for problem in outcome.received.problems]
         problems += [f"Not withdrawn: {problem}" for problem in outcome.withdrawn.problems]
         problems = [one_line(problem, 500) for problem in problems[:SHOWN_PROBLEMS]]
-        note_success(self._local, self._peer, next(iter(problems), ""))
+        note_success(self._local, self.peer, next(iter(problems), ""))
         synced = Synced(
-            self._peer.name,
+            self.peer.name,
             sent=len(outcome.sent.families),
             received=len(outcome.received.families),
             erased_here=outcome.received.erased,
@@ -162,9 +191,21 @@ class PeerConnection:
         return synced
 
 
+def _answering(home: Path, called: KnownPeer, host: str) -> tuple[KnownPeer, bool]:
+    """Return the peer that answered at an address, and whether the user has agreed to sync with it there."""
+    if called.is_team:
+        return called, True
+    is_agreed = any(peer.address == called.address for peer in registry.known_peers(home))
+    if not (saved := registry.at_host(home, host)):
+        return msgspec.structs.replace(called, host=host), is_agreed
+    if is_agreed and host != called.host:  # It must not get what another is sent by giving that one's name.
+        remedy = f"If that is right, run `memhouse-tui sync --remove {called.address}`, and add it again."
+        raise MemhouseError(f"The machine at {called.address} now says that it is {host}.", remedy)
+    return msgspec.structs.replace(saved, address=called.address), is_agreed
+
+
 def note_success(local: HousePeer, peer: KnownPeer, problem: str = "") -> None:
     with registry.updated(local.house.settings.home, peer) as current:
-        current.host = peer.host
         current.agent = peer.agent
         current.synced_at = time.time()
         if local.received.changes:
@@ -208,16 +249,14 @@ def mend(house: House, sources: Collection[str]) -> list[str]:
     for peer in callable_peers(house.settings):
         try:
             with _reached(house, peer, attended=False) as remote:
-                local = OwnHouse(house, peer.policy, peer.ledger_file(house.settings.home))
-                local.damaged = sources
-                Exchange(local, remote).run()
+                PeerConnection(house, peer, remote, damaged=sources).run()
         except MemhouseError as error:
             failures.append(error.cause)
     return failures
 
 
 def remove(settings: Settings, name: str | None) -> KnownPeer:
-    """Stop syncing with a peer. What each side has received stays there."""
+    """Stop syncing with a peer, whichever of the two calls. What each side has received stays there."""
     peers = registry.known_peers(settings.home)
     peer = registry.find(settings.home, name) if name else (peers[0] if len(peers) == 1 else None)
     if not peer:

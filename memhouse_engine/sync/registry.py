@@ -1,8 +1,12 @@
-"""The peers that this home knows, each in a file under `peers/`."""
+"""The peers that this home knows, each in a file under `peers/`.
+
+A file is named for the machine and not for its address, so what it is sent holds however the two meet. The
+file of a removed peer is kept under another suffix: without it, that machine would be a new one if it called.
+"""
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -17,6 +21,8 @@ from memhouse_engine.errors import MemhouseError
 from memhouse_engine.house import policies
 from memhouse_engine.house.plan import Share
 from memhouse_engine.house.scope import Pins, Scope
+
+_REMOVED = ".removed"
 
 
 class Policy(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -44,7 +50,7 @@ class KnownPeer(msgspec.Struct, kw_only=True):
     address: str
     """As ssh takes it. It is empty for a machine that only ever calls this one."""
     host: str = ""
-    """Its name in the houses."""
+    """Its name in the houses. It is empty until the machine has answered."""
     policy: Policy
     agent: str = ""
     """The socket of the ssh agent that was last used at a terminal, since a service has none."""
@@ -74,26 +80,30 @@ class KnownPeer(msgspec.Struct, kw_only=True):
         return f"{self.name} · {synced}" + (f" · {self.to_send:,} to send" if self.to_send else "")
 
     def file(self, home: Path, suffix: str = ".json") -> Path:
-        identity = self.address or f" {self.host}"
-        return (
-            home
-            / PEERS_FOLDER
-            / ((TEAM_PEER if self.is_team else xxh3_64_hexdigest(identity.encode())) + suffix)
-        )
+        stem = TEAM_PEER if self.is_team else xxh3_64_hexdigest(self.host.encode())
+        return home / PEERS_FOLDER / (stem + suffix)
 
     def ledger_file(self, home: Path) -> Path:
         return self.file(home, ".ledger")
 
 
-def known_peers(home: Path) -> list[KnownPeer]:
+def known_peers(home: Path, *, removed: bool = False) -> list[KnownPeer]:
     """A damaged file is no peer, since a guess at its policy might send too much."""
-    found = (load_state(file, KnownPeer) for file in (home / PEERS_FOLDER).glob("*.json"))
+    files = (home / PEERS_FOLDER).glob(f"*{_REMOVED}" if removed else "*.json")
+    found = (load_state(file, KnownPeer) for file in files)
     return sorted(filter(None, found), key=lambda peer: (peer.name, peer.address))
 
 
-def find(home: Path, name: str) -> KnownPeer | None:
+def at_host(home: Path, host: str) -> KnownPeer | None:
+    """Find a machine that is or was a peer. If its file is damaged, it is taken to be sent nothing."""
+    damaged = KnownPeer(address="", host=host, policy=Policy(pull=True))
+    files = (damaged.file(home), damaged.file(home, _REMOVED))
+    return next((load_state(file, KnownPeer) or damaged for file in files if file.exists()), None)
+
+
+def find(home: Path, name: str, *, removed: bool = False) -> KnownPeer | None:
     """Find a peer by its address or, if that is clear, by its name."""
-    peers = known_peers(home)
+    peers = known_peers(home, removed=removed)
     matches = [peer for peer in peers if name == peer.address]
     matches = matches or [peer for peer in peers if name in (peer.name, peer.host)]
     if len(matches) > 1:
@@ -103,8 +113,13 @@ def find(home: Path, name: str) -> KnownPeer | None:
 
 
 def save(home: Path, peer: KnownPeer) -> None:
+    """Add or replace a peer. One that had its address before is removed."""
+    for other in known_peers(home):
+        if peer.address and other.address == peer.address and other.file(home) != peer.file(home):
+            remove(home, other)
     with _locked(home):
         write_private(peer.file(home), msgspec.json.encode(peer))
+        peer.file(home, _REMOVED).unlink(missing_ok=True)
 
 
 @contextmanager
@@ -118,9 +133,8 @@ def updated(home: Path, peer: KnownPeer) -> Iterator[KnownPeer]:
 
 
 def remove(home: Path, peer: KnownPeer) -> None:
-    with _locked(home):
-        peer.file(home).unlink(missing_ok=True)
-        peer.ledger_file(home).unlink(missing_ok=True)
+    with _locked(home), suppress(FileNotFoundError):
+        peer.file(home).replace(peer.file(home, _REMOVED))
 
 
 @contextmanager

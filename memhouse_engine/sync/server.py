@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from memhouse_engine.base.faults import explained
 from memhouse_engine.errors import MemhouseError
@@ -30,7 +31,7 @@ class _Visit:
             raise MemhouseError("The other side made a request that is not part of a sync.")
         arguments = wire.decoded(request.arguments, wire.METHODS[request.method].arguments)
         home = self.settings.home
-        if request.method != "listing" and not self._caller.file(home).exists():
+        if request.method != "listing" and not registry.at_host(home, self._caller.host):
             registry.save(home, self._caller)  # It has gone past the preview.
         result = getattr(self._side, request.method)(*arguments)
         if request.method == "finish":
@@ -42,16 +43,19 @@ class _Visit:
             raise MemhouseError("The other side has no valid name.")
         if not self._side:
             home = self.settings.home
-            # If this machine also calls that one, what it chose to send holds both ways.
-            known = (peer for peer in registry.known_peers(home) if peer.host == host)
-            self._caller = min(known, key=_trust, default=KnownPeer(address="", host=host, policy=Policy()))
+            self._caller = _admitted(home, host)
             house = machines.shipped_house(self.settings, unless_running=True)
             self._side = OwnHouse(house, self._caller.policy, self._caller.ledger_file(home))
         return self._side.summary()
 
 
-def _trust(peer: KnownPeer) -> tuple[bool, bool]:
-    return not peer.policy.pull, peer.policy.is_everything
+def _admitted(home: Path, host: str) -> KnownPeer:
+    """A new machine has the user's login here, and is sent everything."""
+    peer = registry.at_host(home, host)
+    if peer and host not in {known.host for known in registry.known_peers(home)}:
+        remedy = f"To sync again, run `memhouse-tui sync {peer.address or peer.name}` there."
+        raise MemhouseError("This machine was removed from its peers.", remedy)
+    return peer or KnownPeer(address="", host=host, policy=Policy())
 
 
 def serve(settings: Settings, channel: Channel) -> None:

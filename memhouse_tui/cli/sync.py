@@ -2,7 +2,9 @@
 
 import sys
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
     from memhouse_engine.house.house import House
     from memhouse_engine.sync.exchange import Preview
     from memhouse_engine.sync.lag import PeerStatus
-    from memhouse_engine.sync.machines import Synced
+    from memhouse_engine.sync.machines import PeerConnection, Synced
     from memhouse_engine.sync.registry import KnownPeer, Policy
 
 SHOWN_PROJECTS = 12
@@ -76,10 +78,9 @@ def sync(
     with progress_bar("Shipping"):
         house = machines.shipped_house(settings())
     if host:
-        peer, is_new = machines.peer_at(house.settings, host, _policy(house, only, pull, everything))
-        results = [_sync(house, peer, is_new=is_new, only=bool(only), yes=yes)]
+        results = _sync_named(house, host, _policy(house, only, pull, everything), yes=yes)
     else:
-        results = machines.sync_each(machines.callable_peers(house.settings), lambda peer: _sync(house, peer))
+        results = machines.sync_each(machines.callable_peers(house.settings), partial(_sync_known, house))
     autostart.before_read(house.settings)
     sent = sum(each.sent for each in results)
     received = sum(each.received for each in results)
@@ -98,19 +99,51 @@ def _policy(house: "House", only: tuple[str, ...], pull: bool, everything: bool)
     return Policy(pull=pull) if pull or everything else None
 
 
-def _sync(
-    house: "House", peer: "KnownPeer", *, is_new: bool = False, only: bool = False, yes: bool = False
-) -> "Synced":
+def _sync_known(house: "House", peer: "KnownPeer") -> "Synced":
     from memhouse_engine.sync.machines import connected
 
     with connected(house, peer, attended=sys.stdin.isatty()) as connection:
-        if is_new or (only and connection.preview().withdraw):
-            for line in _preview_lines(peer, connection.preview()):
+        return _run(connection)
+
+
+def _sync_named(house: "House", name: str, policy: "Policy | None", *, yes: bool) -> list["Synced"]:
+    """Nothing is synced with a peer that only ever calls this machine, but the choice for it is saved."""
+    from memhouse_engine.errors import MemhouseError
+    from memhouse_engine.sync import machines, registry
+
+    call = machines.connected(
+        house, machines.peer_at(house.settings, name), attended=sys.stdin.isatty(), policy=policy
+    )
+    with ExitStack() as stack:
+        try:
+            connection = stack.enter_context(call)
+        except MemhouseError as error:
+            if not (peer := machines.offline_choice(house.settings, name, policy)):
+                raise
+            confirm(f"{error.cause} Send {peer.name} {peer.policy}, from its next sync on?", yes)
+            registry.save(house.settings.home, peer)
+            note(
+                one_line(f"Saved: {peer.name} is sent {peer.policy}. What it has already stays there.", 1000)
+            )
+            if peer.address:
+                raise
+            return []
+        if connection.is_new or (policy and policy.scope and connection.preview().withdraw):
+            before = registry.at_host(house.settings.home, connection.peer.host)
+            if before and before.address not in ("", connection.peer.address):
+                note(
+                    f"This is the machine that you reached as {before.address}. {name} replaces that address."
+                )
+            for line in _preview_lines(connection.peer, connection.preview()):
                 note(line)
-            confirm(f"Sync with {peer.name}, now and from now on?", yes)
+            confirm(f"Sync with {connection.peer.name}, now and from now on?", yes)
             connection.remember()
-        with progress_bar(one_line(peer.name)) as advance:
-            return connection.run(advance)
+        return [_run(connection)]
+
+
+def _run(connection: "PeerConnection") -> "Synced":
+    with progress_bar(one_line(connection.peer.name)) as advance:
+        return connection.run(advance)
 
 
 def _preview_lines(peer: "KnownPeer", preview: "Preview") -> Iterator[str]:
@@ -162,7 +195,7 @@ def _remove(host: str | None) -> None:
     name = one_line(peer.name)
     lines = [f"This machine no longer syncs with {name}. What each side has received stays there."]
     if not peer.address:
-        lines = [
-            f"Removed {name}. It starts the syncs. To stop them, run `memhouse-tui sync --remove` there."
-        ]
+        lines.append(
+            "It is refused when it calls. To stop it trying, run `memhouse-tui sync --remove` there."
+        )
     answer({"removed": peer.name, "peers": lag.last_statuses(instance.home)}, lines)

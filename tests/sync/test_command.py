@@ -108,6 +108,54 @@ def test_only_sends_the_pinned_repository_and_no_session_that_left_it(laptop, bo
     assert names(box) == {"new"}
 
 
+def two_projects(instance):
+    for name in ("shop", "payroll"):
+        say(instance, name, f"About the {name}", cwd=str(instance.home / name))
+
+
+def test_a_scope_follows_the_machine_to_another_address_and_past_its_removal(laptop, box, network):
+    two_projects(laptop)
+    sync(laptop, "box", "--yes")
+    sync(laptop, "--remove", "box")
+    refused = box.cli("sync", "laptop", "--yes")
+    assert refused.code == 1 and "`memhouse-tui sync box` there" in refused.err
+
+    assert sync(laptop, "box", "--only", "project=shop", "--yes")["syncs"][0]["withdrawn"] == 1
+    sync(laptop, "--remove", "box")
+    network.join("box.lan", box)
+    [peer] = sync(laptop, "me@box.lan", "--yes")["peers"]
+    assert (peer["address"], peer["sends"]) == ("me@box.lan", "project=shop")
+    assert sync(box, "laptop", "--yes")["received"] == 0 and names(box) == {"shop"}
+
+
+def test_a_scope_is_saved_for_a_peer_that_cannot_be_called(laptop, box, network):
+    sync(laptop, "box", "--yes")
+    two_projects(box)
+    [caller] = registry.known_peers(box.settings.home)
+    sync(box, "--remove")
+    assert laptop.cli("sync").code == 1
+    assert sync(box, caller.name, "--only", "project=shop", "--yes")["peers"][0]["sends"] == "project=shop"
+
+    say(laptop, "mine", "Dear diary")
+    network.unplug("box")
+    away = laptop.cli("sync", "box", "--pull", "--yes")
+    assert away.code == 1 and "Saved: box is sent nothing" in away.err
+    network.join("box", box)
+    sync(laptop)
+    assert (names(laptop), names(box)) == ({"shop", "mine"}, {"shop", "payroll"})
+
+
+def test_another_machine_at_a_known_address_gets_no_more_than_was_agreed(laptop, box, network, machine):
+    two_projects(laptop)
+    sync(laptop, "box", "--only", "project=shop", "--yes")
+    fresh = network.join("box", machine("fresh"))
+    assert [peer["host"] for peer in sync(laptop)["peers"]] == [fresh.settings.host]
+    assert names(fresh) == {"shop"}
+
+    network.join("box", box)
+    assert f"now says that it is {box.settings.host}" in laptop.cli("sync").out
+
+
 @pytest.mark.parametrize(
     "address",
     ["-oProxyCommand=touch x", "me@-oFoo", "box; touch x", "$(touch x)", "a b", "box\n", "`x`@box", ""],
