@@ -34,6 +34,11 @@ def fold(text: str) -> str:
     return normalize("NFKC", normalize("NFKC", text).casefold())
 
 
+def straightened(text: str) -> str:
+    """Make curly apostrophes straight. Some models and keyboards write them, and a search matches either."""
+    return text.replace("’", "'").replace("‘", "'")
+
+
 def one_line(text: str, limit: int = 200) -> str:
     """Put `clean` text on one line of at most `limit` characters."""
     line = " ".join(clean(text.lstrip()[: limit * 8]).split())

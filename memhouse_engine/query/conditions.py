@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from memhouse_engine.base.text import fold
+from memhouse_engine.base.text import fold, straightened
 from memhouse_engine.house.client.endpoint import Constants
 from memhouse_engine.house.rows import NOT_ASCII
 from memhouse_engine.house.vocabulary import Fragment, Lookup
@@ -35,6 +35,16 @@ _PLACES = {
 }
 
 
+def needle_of(text: str) -> str:
+    """Return the form in which a text is looked for."""
+    return straightened(fold(text))
+
+
+def haystack(column: str, needle: str) -> str:
+    """Write a column as a needle must see it. Only one with an apostrophe pays for straightening it."""
+    return f"replaceAll(replaceAll({column}, '’', char(39)), '‘', char(39))" if "'" in needle else column
+
+
 def is_token(text: str) -> bool:
     """Return whether a text is one run of ASCII letters and digits, as the index's tokens are."""
     return bool(_TOKEN.fullmatch(fold(text)))
@@ -42,7 +52,7 @@ def is_token(text: str) -> bool:
 
 def needs_no_text(text: str) -> bool:
     """Return whether `might_hold` is exact for a text."""
-    return is_token(text) or bool(NOT_ASCII.fullmatch(fold(text)))
+    return is_token(text) or bool(NOT_ASCII.fullmatch(needle_of(text)))
 
 
 def any_of(conditions: Iterable[str]) -> str:
@@ -91,16 +101,16 @@ class Conditions:
 
     def holds(self, text: str) -> str:
         """Build the condition that a part has a text, in any case and in any spelling that looks the same."""
-        text = fold(text)
+        text = needle_of(text)
         needle = self.bind(text)
         if NOT_ASCII.fullmatch(text):
             return f"position(non_ascii, {needle}) > 0"
         position = "positionCaseInsensitive" if re.search("[a-z]", text) else "position"
         if "\n" in text:
-            in_folded = f"(folded_lines != '' AND {position}({FOLDED_TEXT}, {needle}) > 0)"
+            in_folded = f"(folded_lines != '' AND {position}({haystack(FOLDED_TEXT, text)}, {needle}) > 0)"
         else:
-            in_folded = f"position(folded_lines, {needle}) > 0"
-        return f"({position}(text, {needle}) > 0 OR {in_folded})"
+            in_folded = f"position({haystack('folded_lines', text)}, {needle}) > 0"
+        return f"({position}({haystack('text', text)}, {needle}) > 0 OR {in_folded})"
 
     def might_hold(self, text: str) -> str:
         """Build a condition that is true wherever `holds` is, and reads no text."""
@@ -108,7 +118,7 @@ class Conditions:
 
     def clues(self, text: str) -> list[str]:
         """List what the index and the small `non_ascii` column show of each part that has a text."""
-        text = fold(text)
+        text = needle_of(text)
         if is_token(text):
             return [self.in_a_token(Fragment(text))]
         fragments = set(_fragments(text))
@@ -129,6 +139,7 @@ class Conditions:
 
 def _fragments(text: str) -> Iterator[Fragment]:
     """Split a folded text into runs of letters and digits. Any other ASCII character ends a token."""
+    text = text.replace("'", "’")  # It may be stored curly, and then ends none.
     for run in _TOKEN.finditer(text):
         start, end = run.span()
         at_start = start > 0 and text[start - 1].isascii()

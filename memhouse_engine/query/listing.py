@@ -12,7 +12,7 @@ from memhouse_engine.base.text import one_line, plural
 from memhouse_engine.query.language.parser import MAX_LENGTH, MAX_TERMS, Query
 from memhouse_engine.query.request import SCOPE_NAMES, Request
 from memhouse_engine.query.search.results import Results
-from memhouse_engine.query.search.searcher import count, eligible, search
+from memhouse_engine.query.search.searcher import eligible, exists, search
 from memhouse_engine.query.sessions.catalog import CachedHouse
 
 if TYPE_CHECKING:
@@ -55,11 +55,12 @@ class Listing:
         if self.is_answer and self.related:
             return self.related.notes
         notes = []
+        excludes = any(term.negated for term in results.query.terms)
         if results.corrections:
             notes.append(f"Nothing matched as typed. These match: {' '.join(results.corrections.values())}")
         elif self.missing:
             notes.append(f"Found nowhere: {one_line(', '.join(self.missing))}")
-        elif self.related and self.related.hits and not results.hits:
+        elif self.related and self.related.hits and not (results.hits or excludes):
             notes.append("No session has every word.")
         notes += results.hints + results.notices + (self.related.notices if self.related else [])
         return list(dict.fromkeys(notes))
@@ -139,11 +140,10 @@ def _missing(cached: CachedHouse, listing: Listing) -> list[str] | None:
     words = list(dict.fromkeys(term for term in query.terms if not term.negated and not term.calls_only))
     if len(words) > MAX_TERMS:
         return None
-    if query == Query(words[:1]):  # That was the search.
+    if query == Query(words[:1]) and not listing.results.hints:  # That was the search, and none is hidden.
         return [] if listing.results.outside_scope else query.words
-    anywhere = replace(listing.request, scope="all")
-    counts = in_parallel(lambda term: count(cached, anywhere, Query([term])), words)
-    return [term.text for term in words if not counts[term]]
+    found = in_parallel(lambda term: exists(cached, listing.request, Query([term])), words)
+    return [term.text for term in words if not found[term]]
 
 
 def _answers_first(cached: CachedHouse, request: Request, results: Results) -> Results:

@@ -29,6 +29,8 @@ class Request:
     now: datetime | None = None
     lenient: bool = False
     """Leave out a filter with a wrong value, and give a hint, as while the user types. Else it is refused."""
+    piped: str = ""
+    """A program's output, for `recall`. Its quotes, dashes and colons are not query syntax."""
 
     def query(self, *, limited: bool = True) -> Query:
         query = parse(self.text, self.now, limited=limited)

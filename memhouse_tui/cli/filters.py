@@ -31,4 +31,4 @@ def query_text(filters: Sequence[str], **named: str | None) -> str:
     # A mistyped option would otherwise be a word to look for, and give a plausible answer.
     if unknown := [word for word in filters if word.startswith("--")]:
         raise click.NoSuchOption(unknown[0])
-    return " ".join([*(parser.as_filter(key, value) for key, value in named.items() if value), *filters])
+    return parser.with_options(" ".join(filters), **named)

@@ -37,14 +37,17 @@ def recall(question: tuple[str, ...], limit: int, scope: "Scope") -> None:
     Not every word has to match. Rare words count most, and typos are corrected.
       recall why did we stop retrying the webhook last week
       make test 2>&1 | tail -20 | memhouse-tui recall - project:shop
-    '"Quoted phrases"', -word and the filters of `search` are strict.
+    '"Quoted phrases"', -word and the filters of `search` are strict,
+    except in what is piped or pasted.
     """
     from memhouse_engine.query.recall import json_output, retrieval
     from memhouse_engine.query.recall.question import MAX_LENGTH
     from memhouse_engine.query.request import Request
 
-    text = " ".join(sys.stdin.read(MAX_LENGTH + 1) if word == "-" else word for word in question)
-    recalled = retrieval.recall(cached_house(), Request(text, limit, scope, repo=str(working_folder())))
+    typed = " ".join(word for word in question if word != "-")
+    piped = sys.stdin.read(MAX_LENGTH + 1) if "-" in question else ""
+    request = Request(typed, limit, scope, repo=str(working_folder()), piped=piped)
+    recalled = retrieval.recall(cached_house(), request)
     for sentence in recalled.notes:
         note(sentence)
     answer(json_output.recall_facts(recalled), recall_lines(recalled))

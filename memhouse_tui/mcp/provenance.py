@@ -12,7 +12,7 @@ from memhouse_engine.provenance.digest import digest
 from memhouse_engine.provenance.review import reviewer
 from memhouse_engine.provenance.review.hunks import Hunk
 from memhouse_engine.query.changes.summary import ChangedFile, session_changes
-from memhouse_engine.query.language.parser import as_filter
+from memhouse_engine.query.language.parser import with_options
 from memhouse_engine.query.request import Request, Scope
 from memhouse_tui.connection import Connection
 from memhouse_tui.mcp.quoting import citation, clipped, page
@@ -81,9 +81,8 @@ class HistoryTools:
         self, since: str = "", until: str = "", query: str = "", offset: Offset = 0, scope: Scope = "repo"
     ) -> str:
         """What was done in a period, such as since=monday. The default is a week."""
-        period = [as_filter(key, when) for key, when in (("since", since), ("until", until)) if when]
         repo = repository(str(self.connection.folder))
-        text = own_by_default(self.connection, " ".join([*period, query]), scope)
+        text = own_by_default(self.connection, with_options(query, since=since, until=until), scope)
         request = Request(text, scope=scope, repo=repo, now=self.connection.now())
         found = digest(self.connection.cached_house(), request)
         if not found.entries:

@@ -1,11 +1,14 @@
 """Choosing sessions by what they did and how they are marked, and exporting some of one."""
 
+import subprocess
+
 import pytest
 
 from memhouse_engine.continuity.marks import Change, mark
 from memhouse_engine.errors import HouseUnreachable
 from memhouse_engine.house import archive
 from memhouse_engine.query.sessions import parts
+from memhouse_engine.upkeep.erase import selection
 from tests.fixtures.claude_code import assistant, call, path, result, user
 from tests.support.instance import Instance
 from tests.support.readers import write_jsonl
@@ -35,7 +38,7 @@ SESSIONS = {
     "reader": [user("look"), call("r2", "cat db_pool.py", day="2026-04-01")],
     "refused": [user("try"), edit("e2"), result("e2", "No.", error=True, day="2026-03-20")],
     "019a0b1c-aaaa-1": [user("one")],
-    "019a0b1c-abbb-2": [user("two")],
+    "019a0b1c-abbb-2": [user("two"), tool("w", "Read", file_path=r"D:\shop\src\git.go")],
     "talk": [
         user("first ask"),
         assistant("first answer"),
@@ -66,6 +69,9 @@ def shipped(server, tmp_path_factory):
         ("wrote:shop/DB_POOL.py,other.py widen", ["writer"]),
         ("file:db_pool.py -wrote:db_pool.py", ["reader", "refused"]),
         ("wrote:other.py", []),
+        ("file:./shop/db_pool.py", ["writer", "refused"]),
+        ("file:shop\\db_pool.py", ["writer", "refused"]),
+        ("file:src/git.go", ["019a0b1c-abbb-2"]),
         (f"commit:{HASH}", ["writer"]),
         (f"commit:{HASH[:5].upper()}", ["writer"]),
         ("commit:abcdef1", []),
@@ -73,6 +79,25 @@ def shipped(server, tmp_path_factory):
 )
 def test_sessions_are_chosen_by_what_they_did(shipped, text, expected):
     assert shipped.found(text) == expected
+
+
+def test_a_path_in_a_clone_names_that_file_in_all_clones_and_in_no_other_project(instance, monkeypatch):
+    for name, origin in (("first", "shop"), ("second", "shop"), ("other", "blog")):
+        folder = instance.home / name
+        (folder / "src").mkdir(parents=True)
+        for command in (["init", "-q"], ["remote", "add", "origin", f"https://example.com/acme/{origin}"]):
+            subprocess.run(["git", *command], cwd=folder, check=True)
+        write = tool(name, "Write", file_path=f"{folder}/ci/run.yml", content="on: push")
+        lines = [line | {"cwd": str(folder)} for line in (user("go"), write, result(name, "File created"))]
+        write_jsonl(path(instance.home, name), lines)
+    instance.ship()
+    monkeypatch.chdir(instance.home / "second/src")
+    absolute = instance.home / "second/ci/run.yml"
+    for key in ("file", "wrote"):
+        for spelling in ("../ci/run.yml", absolute):
+            assert sorted(instance.found(f"{key}:{spelling}")) == ["first", "second"]
+        assert instance.found(f"-{key}:{absolute}") == ["other"]
+        assert selection.matching(instance.cached, f"{key}:{absolute}") == ["claude-code:second"]
 
 
 def test_a_hit_opens_at_the_edit_or_commit(shipped):

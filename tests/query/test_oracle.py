@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import pytest
 
-from memhouse_engine.base.text import fold
+from memhouse_engine.base.text import fold, straightened
 from memhouse_engine.query.language.parser import parse
 from memhouse_engine.query.search import finder, searcher
 from memhouse_engine.query.search.highlighter import Highlighter
@@ -34,6 +34,8 @@ PHRASES = [
     "profile",
     "Straße",
     "ＰＯＯＬ",
+    "the pool's 'peer'",
+    "the pool’s ‘peer’",
 ]
 # As stored, as typed, and the stretch that is highlighted.
 LOOK_ALIKES = [
@@ -48,6 +50,8 @@ LOOK_ALIKES = [
     ("ｶﾞｲﾄﾞ", "ガイド", "ｶﾞｲﾄﾞ"),
     ("Viê\u0323t", "việt", "Viê\u0323t"),
     ("one\nДВА\nthree", '"ONE\nдва\nthree"', "one ДВА three"),
+    ("y " * 3000 + "I’ll inspect it", '"i\'ll inspect"', "I’ll inspect"),
+    ("we won't", "won’t", "won't"),
     ("no\xa0break", '"no break"', "no break"),
     ("é " * 20_000 + "deﬂate " + "y " * 20_000, "deflate", "deflate"),
 ]
@@ -64,7 +68,7 @@ def shipped(server, tmp_path_factory):
         write_jsonl(path(instance.home, f"s{number}"), [TITLE, user("go"), *lines])
     for number, (stored, _, _) in enumerate(LOOK_ALIKES):
         write_jsonl(path(instance.home, f"like{number}"), [TITLE, user("go"), assistant(stored)])
-    write_jsonl(path(instance.home, "titled"), [user("go"), TITLE | {"customTitle": nfd("Crème ﬂan")}])
+    write_jsonl(path(instance.home, "titled"), [user("go"), TITLE | {"customTitle": nfd("Chef’s crème ﬂan")}])
     placed = user("go", cwd=nfd("/src/Café"), gitBranch="Straße/Ü")
     write_jsonl(path(instance.home, "placed"), [TITLE, placed])
     instance.ship()
@@ -101,7 +105,7 @@ def oracle(sessions, catalog, query):
                 text for role, kind, text in sessions[ref] if anywhere or place(role, kind) in query.places
             ]
             texts += [labels(catalog.families[catalog.member, ref])] if anywhere else []
-        return any(fold(term.text) in text for text in texts)
+        return any(straightened(fold(term.text)) in straightened(text) for text in texts)
 
     return {ref for ref in sessions if all(has(ref, term) != term.negated for term in query.terms)}
 
@@ -145,7 +149,7 @@ def test_text_that_looks_the_same_is_found_and_highlighted(shipped, number):
 
 
 def test_titles_and_exclusions_see_look_alikes_too(shipped):
-    assert shipped.found("crème flan") == ["titled"]
+    assert shipped.found("chef's crème flan") == ["titled"]
     assert shipped.found("way") == ["like2"]
     assert shipped.found("project:cafÉ branch:STRASSE/") == shipped.found("strasse/ü") == ["placed"]
     assert shipped.found("way -efficient") == []

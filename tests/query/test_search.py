@@ -115,7 +115,7 @@ def test_identifiers_are_found_as_typed(house, word):
         ("zebra in:user", ["in-prompt"]),
         ("zebra in:assistant,tool -fish", ["in-reply", "in-output"]),
         ("zebra -in:tool,user", ["in-reply"]),
-        ("zebra since:2026-03-02 until:2026-03-01 in:assistant", ["in-reply"]),
+        ("zebra since:2026-03-02 until:2026-03-02 in:assistant", ["in-reply"]),
         ("zebra until:2026-02-28", []),
         ("ledger editor:codex,claude model:SONNET tool:bash", ["billing-9f3c2a77"]),
         ("ledger -editor:claude", []),
@@ -194,6 +194,13 @@ def test_no_match_says_what_would_help(shipped):
     assert "is not a time" in shipped.search("zebra since:soon", lenient=True).hints[0]
     with pytest.raises(UsageError, match="is not a time"):
         shipped.search("zebra since:soon")
+
+
+def test_a_flag_is_text_if_it_is_short_and_is_named_if_it_empties_the_list(shipped):
+    assert shipped.cli("search", "run", "-ru", "--json").json["hits"][0]["ref"] == "claude-code:odd"
+    [hint] = shipped.search("loadCartItems -dry").hints
+    assert 'left out by -dry. To look for it as text, write "-dry"' in hint
+    assert not shipped.search("qzxjvw -dry").hints
 
 
 def test_with_no_hits_the_command_names_the_word_and_offers_related_sessions(shipped):

@@ -100,6 +100,22 @@ def test_filters_quotes_and_exclusions_are_strict(house):
     assert "No session has project:nowhere." in ask(house, "webhook project:nowhere").hints[0]
 
 
+@pytest.mark.parametrize("line", ["usage: serve host:port", "built from commit:HEAD", "go run -race"])
+def test_a_paste_is_not_read_as_a_query(house, line):
+    assert ids(ask(house, f"{PANIC}\n{line}"))[0] == "crashed"
+    assert house.cli("recall", "-", input=f"{PANIC}\n{line}").out.startswith("crashed")
+
+
+def test_words_that_were_only_ruled_out_are_not_said_to_be_nowhere(house, request):
+    assert ask(house, "zeppelin sourdough project:docs").missing == ["sourdough"]
+    assert "left out by -filler" in ask(house, "zeppelin -filler").hints[0]
+    request.addfinalizer(lambda: house.cli("mark", "long", "--unhide"))
+    house.cli("mark", "long", "--hide")
+    for command in ("recall", "search"):
+        said = house.cli(command, "zeppelin").err
+        assert "It matches 1 hidden session" in said and "Found nowhere" not in said
+
+
 def test_nothing_relevant_gives_nothing(house):
     recalled = ask(house, "price of sourdough starter at the bakery in Lisbon")
     assert not recalled.hits and recalled.missing == ["sourdough", "starter", "bakery", "lisbon"]

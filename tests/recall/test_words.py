@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memhouse_engine.base.timespan import parse_moment, split_period
+from memhouse_engine.query.language.parser import Query, Term, parse
 from memhouse_engine.query.recall.passages import LENGTH, excerpts
 from memhouse_engine.query.recall.proximity import Matcher
 from memhouse_engine.query.recall.question import MAX_WORDS, read_question, wants_an_answer
@@ -111,6 +112,31 @@ def test_quotes_and_dashes_are_strict_unless_they_were_pasted():
     ]
     pasted = read_question('File "/srv/app.py", line 3\n  pytest -x failed project:shop')
     assert pasted.pasted and not pasted.strict.terms and pasted.strict.filters == typed.strict.filters
+
+
+@pytest.mark.parametrize(
+    ("text", "syntax"),
+    [
+        ("why does go vet -shadow fail", ""),
+        ("why do we run go vet -shadow?", ""),
+        ("why do we run go test -race", ""),
+        ("why is the backup slow -staging project:nowhere", "-staging project:nowhere"),
+        ("slow backup -staging last week", "-staging"),
+        ('why did "the backup" in:user fail', '"the backup" in:user'),
+        ("a.go:7:9: bad call\nusage: serve host:port", ""),
+        ("a.go:7:9: bad call\nbuilt from commit:HEAD project:shop", "project:shop"),
+        ('project:shop File "a.py" on branch:main -flaky KeyError: 3', "project:shop"),
+        ('KeyError: 3 "in the cart" -flaky', '"in the cart" -flaky'),
+    ],
+)
+def test_what_only_looks_like_syntax_is_text(text, syntax):
+    matching = [parse(each) for each in ("project:shop", "branch:main")] + [Query([Term(("test -race",))])]
+    assert read_question(text, finds=matching.__contains__).strict == parse(syntax)
+
+
+def test_nothing_that_a_program_printed_is_syntax():
+    assert read_question("-flaky", piped='"x" failed on branch:main').strict == parse("-flaky")
+    assert read_question("", piped="why did it fail project:shop\n").strict == parse("project:shop")
 
 
 def test_everyday_words_count_for_little_and_a_synonym_for_less_than_the_word():

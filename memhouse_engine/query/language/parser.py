@@ -2,16 +2,19 @@
 
 import os
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from memhouse_engine.base.text import fold
 from memhouse_engine.base.timespan import parse_moment
 from memhouse_engine.editors import canonical
 from memhouse_engine.errors import UsageError
+from memhouse_engine.query.language import paths
+from memhouse_engine.query.language.paths import ClonePath
 
 MAX_LENGTH = 2000
 MAX_TERMS = 16
@@ -22,12 +25,35 @@ STATES = ("starred", "hidden", "running", "waiting")
 _ON_SESSIONS = ("editor", "project", "dir", "branch", "host", "user", "model", "tool", "tag", "is")
 FILTERS = ("in", *_ON_SESSIONS, "file", "wrote", "commit", "since", "until")
 
+_SHORT_FLAG = re.compile(r"-[A-Za-z0-9]{1,2}[.,;?!)`'’]*(?!\S)")
+"""As in `rm -rf`. Nearly every session has so short a text, so leaving those out is not what is meant."""
 _TOKEN = re.compile(
-    r'(?P<minus>-(?![>-])(?=\S*[\w"]))?'  # Not the dash of `--force`, `->` or `-=`.
+    rf'(?P<minus>(?!{_SHORT_FLAG.pattern})-(?![>-])(?=\S*[\w"“”„]))?'  # Nor the dash of `--force`, `->` or `-=`.
     rf"(?:(?P<key>(?ai:{'|'.join(FILTERS)})):(?!:|//))?"
-    r'(?P<value>"[^"]*"?(?:,\S*)?|\S*)'
+    r'(?P<value>(?:"[^"]*"?|(?P<curly>[“”„])[^"“”]*["“”]?)(?:,\S*)?|\S*)'
 )
+_STRAIGHT = str.maketrans("“”„", '"""')
 _VALUE = re.compile(r'"([^"]*)"?|([^,]+)')
+
+
+class Token(NamedTuple):
+    """One word, phrase or filter."""
+
+    typed: str
+    negated: bool
+    key: str
+    """Empty if it is not a filter."""
+    value: str
+    """It has its quotes, which are straight."""
+
+    @property
+    def is_phrase(self) -> bool:
+        return not self.key and self.value.startswith('"')
+
+    @property
+    def as_text(self) -> "Token":
+        """The same, with its dash, key and quotes taken as ordinary characters."""
+        return Token(self.typed, False, "", self.typed.replace('"', " ").strip())
 
 
 @dataclass(frozen=True)
@@ -37,10 +63,24 @@ class Term:
     negated: bool = False
     calls_only: bool = False
     quoted: bool = False
+    in_clones: tuple[ClonePath, ...] = ()
+    """For `file:`, the paths that also count in the sessions of their own repository."""
 
     @property
     def text(self) -> str:
         return self.texts[0]
+
+    @property
+    def spellings(self) -> list[str]:
+        """The texts, in each way that they may be written."""
+        if not self.calls_only:
+            return list(self.texts)
+        return [spelling for text in self.texts for spelling in paths.spellings(text)]
+
+    @property
+    def may_be_a_flag(self) -> bool:
+        """Whether it is an exclusion that reads like an option of a command, as `-race` does."""
+        return self.negated and not (self.quoted or self.calls_only)
 
     @property
     def may_be_a_commit(self) -> bool:
@@ -53,6 +93,8 @@ class Filter:
     values: tuple[str, ...]
     """They are folded."""
     negated: bool = False
+    in_clones: tuple[ClonePath, ...] = ()
+    """For `wrote:`, as in `Term`."""
 
     def fits(self, actual: str) -> bool:
         """Return whether `actual` is one of the values, negated or not."""
@@ -72,7 +114,7 @@ class Query:
     terms: list[Term] = field(default_factory=list)
     filters: list[Filter] = field(default_factory=list)
     actions: list[Filter] = field(default_factory=list)
-    """The `wrote:` and `commit:` filters, which only the house can answer. Their values are as typed."""
+    """The `wrote:` and `commit:` filters, which only the house can answer. Their values are not folded."""
     places: set[str] = field(default_factory=lambda: set(PLACES))
     since: datetime | None = None
     until: datetime | None = None
@@ -84,7 +126,9 @@ class Query:
     @property
     def words(self) -> list[str]:
         """The text to highlight."""
-        return [text for term in self.terms if not term.negated for text in term.texts]
+        wanted = [term for term in self.terms if not term.negated]
+        in_clones = [path.relative for term in wanted for path in term.in_clones]
+        return [text for term in wanted for text in term.spellings] + in_clones
 
     @property
     def phrase(self) -> str:
@@ -108,37 +152,79 @@ def parse(text: str, now: datetime | None = None, *, limited: bool = True) -> Qu
     if limited and len(text) > MAX_LENGTH:
         remedy = "Search for a part of it, or give it to `memhouse-tui recall`."
         raise UsageError(f"The query is over {MAX_LENGTH:,} characters.", remedy)
-    query = Query()
-    for token in _TOKEN.finditer(text.encode(errors="replace").decode()):
-        negated = bool(token["minus"])
-        value = token["value"]
-        if _has_empty_value(token):
-            query.ignored.append(
-                f"{token[0]} has a value missing. If it is a shell variable, that may be unset."
-            )
-        if token["key"]:
-            if values := tuple(quoted or bare for quoted, bare in _VALUE.findall(value) if quoted or bare):
-                _add_filter(query, token["key"].lower(), values, negated, now)
-        elif value.startswith('"'):
-            if phrase := value[1:].partition('"')[0]:
-                query.terms.append(Term((phrase,), negated, quoted=True))
-        elif value:
-            query.terms.append(Term((value,), negated))
-    return query
+    return query_of(tokenize(text), now)
 
 
 def parse_strict(text: str, now: datetime | None = None) -> Query:
-    """Read a query that erases or shares. Ignoring any of it, as after `project:$UNSET`, would widen it."""
+    """Read a query that erases. Ignoring any of it, as after `project:$UNSET`, would widen it.
+
+    So might a guess at what was meant. An absolute path therefore names one file, and not its other clones.
+    """
     query = parse(text, now).checked()
     if query.ignored:
         raise UsageError(query.ignored[0], "Correct it, or leave it out.")
+    for token in tokenize(text):
+        _refuse_ambiguous(token)
+    query.terms = [term if term.negated else replace(term, in_clones=()) for term in query.terms]
+    query.actions = [each if each.negated else replace(each, in_clones=()) for each in query.actions]
     return query
 
 
-def _has_empty_value(token: re.Match[str]) -> bool:
-    if not token["key"]:
-        return token["value"] in ('"', '""')
-    values = re.sub(r'"([^"]*)"?', lambda quoted: quoted[1].replace(",", "_"), token["value"])
+def tokenize(text: str) -> list[Token]:
+    return [
+        Token(
+            found[0],
+            bool(found["minus"]),
+            (found["key"] or "").lower(),
+            found["value"].translate(_STRAIGHT) if found["curly"] else found["value"],
+        )
+        for found in _TOKEN.finditer(text.encode(errors="replace").decode())
+        if found[0]
+    ]
+
+
+def query_of(tokens: Iterable[Token], now: datetime | None = None) -> Query:
+    query = Query()
+    for token in tokens:
+        if _has_empty_value(token):
+            query.ignored.append(
+                f"{token.typed} has a value missing. If it is a shell variable, that may be unset."
+            )
+        if token.key:
+            if values := _values(token):
+                _add_filter(query, token.key, values, token.negated, now)
+        elif token.is_phrase:
+            if phrase := token.value[1:].partition('"')[0]:
+                query.terms.append(Term((phrase,), token.negated, quoted=True))
+        elif token.value:
+            query.terms.append(Term((token.value,), token.negated))
+    if query.since and query.until and query.until <= query.since:
+        query.hints.append("The period ends before it begins. Swap since and until.")
+    return query
+
+
+def _refuse_ambiguous(token: Token) -> None:
+    typed = token.typed
+    if _SHORT_FLAG.fullmatch(typed):
+        remedy = f'Write "{typed}" to look for it, or -"{typed[1:]}" to leave it out.'
+        raise UsageError(f"{typed} may be text or an exclusion.", remedy)
+    if not typed.endswith(token.value):
+        raise UsageError(
+            f"The curly quotes in {typed} may be text or mark a phrase.", 'Use straight ones: ".'
+        )
+    if token.key in ("file", "wrote") and any(map(paths.is_relative_to_user, _values(token))):
+        remedy = "Give the absolute path, or the path from the repository's root."
+        raise UsageError(f"{typed} may name more than one file.", remedy)
+
+
+def _values(token: Token) -> tuple[str, ...]:
+    return tuple(quoted or bare for quoted, bare in _VALUE.findall(token.value) if quoted or bare)
+
+
+def _has_empty_value(token: Token) -> bool:
+    if not token.key:
+        return token.value in ('"', '""')
+    values = re.sub(r'"([^"]*)"?', lambda quoted: quoted[1].replace(",", "_"), token.value)
     return not all(map(str.strip, values.split(",")))
 
 
@@ -149,10 +235,15 @@ def _add_filter(query: Query, key: str, values: tuple[str, ...], negated: bool, 
             query.hints.append(f"{key}: takes at most {MAX_TERMS} paths.")
         case "commit" if not all(re.fullmatch("[0-9a-f]{4,64}", value) for value in lowered):
             query.hints.append("commit: takes a hash, or at least its first four characters.")
-        case "commit" | "wrote":
+        case "commit":
             query.actions.append(Filter(key, values, negated))
-        case "file":
-            query.terms.append(Term(values, negated, calls_only=True))
+        case "file" | "wrote":
+            texts, located = zip(*map(paths.read_path, values), strict=True)
+            in_clones = tuple(filter(None, located))
+            if key == "file":
+                query.terms.append(Term(texts, negated, calls_only=True, in_clones=in_clones))
+            else:
+                query.actions.append(Filter(key, texts, negated, in_clones))
         case "in" if not lowered <= set(PLACES):
             query.hints.append("in: takes user, assistant or tool.")
         case "in":
@@ -216,3 +307,12 @@ def _pattern(key: str, value: str, literal: Callable[[str], str]) -> str:
 def as_filter(key: str, value: str) -> str:
     """Write `key:value`, quoted if it has to be."""
     return f'{key}:"{value}"' if re.search(r"[\s,]", value) else f"{key}:{value}"
+
+
+def with_options(text: str, **options: str | None) -> str:
+    """Add to a query the options that stand for filters. A time in both would silently replace the other."""
+    given = {key: value for key, value in options.items() if value}
+    for token in tokenize(text):
+        if token.key in ("since", "until") and token.key in given and not token.negated:
+            raise UsageError(f"{token.key} is given twice, as an option and as {token.typed}.", "Keep one.")
+    return " ".join([*(as_filter(key, value) for key, value in given.items()), text]).strip()

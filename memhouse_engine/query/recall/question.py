@@ -1,16 +1,26 @@
 """Reading a question: what must hold, which words rank, and what time it speaks of."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
+from itertools import takewhile
 
 from memhouse_engine.base.timespan import Period, split_period
 from memhouse_engine.errors import UsageError
 from memhouse_engine.house.house import House
 from memhouse_engine.query.conditions import in_places
-from memhouse_engine.query.language.parser import PLACES, Query, parse
+from memhouse_engine.query.language.parser import (
+    MAX_TERMS,
+    PLACES,
+    Query,
+    Term,
+    Token,
+    parse,
+    query_of,
+    tokenize,
+)
 from memhouse_engine.query.recall.lexicon import EVERYDAY_STEMS, synonyms
 from memhouse_engine.query.recall.tokenizer import Word, as_word, is_stop_word, words_in
 from memhouse_engine.query.recall.word_forms import stem
@@ -77,17 +87,21 @@ def wants_an_answer(typed: str) -> bool:
     return not any(term.quoted for term in terms) and is_question(words) and has_subject
 
 
-def read_question(typed: str, now: datetime | None = None) -> Question:
-    """In text of several lines, quotes and dashes are taken to be part of what was pasted."""
-    if len(typed) > MAX_LENGTH:
+def read_question(
+    typed: str, now: datetime | None = None, *, piped: str = "", finds: Callable[[Query], bool] | None = None
+) -> Question:
+    """`finds` says whether any session matches a query. It settles what may be either syntax or text."""
+    if len(typed) + len(piped) > MAX_LENGTH:
         raise UsageError(f"The question is over {MAX_LENGTH:,} characters.", "Give the part that matters.")
     now = now or datetime.now().astimezone()
-    query = parse(typed, now, limited=False)
-    if several_lines := "\n" in typed.strip():
-        query.terms = [t if t.calls_only else replace(t, negated=False, quoted=False) for t in query.terms]
+    if "\n" not in piped.strip() and is_question(piped):  # A script's question, which may have filters.
+        typed = f"{piped.strip()} {typed}"
+        piped = ""
+    tokens = [token.as_text for token in tokenize(piped)] + _disambiguated(typed, now, finds)
+    query = query_of(tokens, now)
     strict = [term for term in query.terms if term.negated or term.quoted or term.calls_only]
     text = " ".join(term.text for term in query.terms if not term.negated and not term.calls_only)
-    pasted = several_lines or bool(_PRINTED_BY_A_PROGRAM.search(text))
+    pasted = "\n" in piped.strip() or "\n" in typed.strip() or bool(_PRINTED_BY_A_PROGRAM.search(text))
     period, subject = (None, text) if pasted else split_period(text, now)
     words = words_in(subject)
     if pasted:
@@ -98,6 +112,46 @@ def read_question(typed: str, now: datetime | None = None) -> Question:
     if telling or period:
         words = telling
     return Question(replace(query, terms=strict), text, limited(words), period, pasted)
+
+
+def _disambiguated(typed: str, now: datetime, finds: Callable[[Query], bool] | None) -> list[Token]:
+    """Turn into text what only looks like syntax: a command's flag, or `host:port` in a paste.
+
+    People put their own syntax before or after a paste or a sentence, so position settles most of it.
+    """
+    tokens = tokenize(typed)
+    several_lines = "\n" in typed.strip()
+    unquoted = " ".join(token.typed for token in tokens if not (token.is_phrase or token.key))
+    pasted = several_lines or bool(_PRINTED_BY_A_PROGRAM.search(unquoted))
+    in_sentence = is_question(unquoted)
+    inside = range(_leading_syntax(tokens), len(tokens) - _leading_syntax(tokens[::-1]))
+    if len(tokens) - len(inside) > MAX_TERMS:  # Too many to ask about, one by one.
+        finds = None
+
+    def is_text(at: int, token: Token) -> bool:
+        if not _is_syntax(token):
+            return False
+        if pasted and (at in inside or (several_lines and not token.key)):
+            return True
+        if token.key:
+            alone = query_of([token], now)
+            return pasted and (bool(alone.hints) or bool(finds and not finds(alone)))
+        if token.is_phrase or not at:
+            return False
+        if in_sentence and (at in inside or token.typed.endswith("?")):
+            return True
+        command = Term((f"{tokens[at - 1].typed} {token.typed}",))
+        return bool(finds and finds(Query([command])))
+
+    return [token.as_text if is_text(at, token) else token for at, token in enumerate(tokens)]
+
+
+def _is_syntax(token: Token) -> bool:
+    return bool(token.key) or token.negated or token.is_phrase
+
+
+def _leading_syntax(tokens: Sequence[Token]) -> int:
+    return len(list(takewhile(_is_syntax, tokens)))
 
 
 def _as_spoken(word: Word) -> Word:

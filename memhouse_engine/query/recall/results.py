@@ -50,7 +50,7 @@ class Recalled:
     only_saw: int = 0
     """Where some session fixed an error, how many others only saw it. They are not listed."""
     missing: list[str] = field(default_factory=list)
-    """Words that none of the sessions looked at has in any form."""
+    """Words that no session has in any form, whatever the filters."""
     corrections: dict[str, str] = field(default_factory=dict)
     """Words that were taken for typos, each with the word that was looked for instead."""
     notices: list[str] = field(default_factory=list)

@@ -8,6 +8,7 @@ from memhouse_engine.base.parallel import both
 from memhouse_engine.base.text import one_line
 from memhouse_engine.base.timespan import Period
 from memhouse_engine.house.activity import Turn
+from memhouse_engine.query.language.parser import Query
 from memhouse_engine.query.recall import fixes, reranker
 from memhouse_engine.query.recall.evidence import TurnMatch, matching_turns
 from memhouse_engine.query.recall.ordering import SAME_MATTER, best_of_each_session, with_runner_up
@@ -26,7 +27,7 @@ from memhouse_engine.query.recall.shortlist import (
 )
 from memhouse_engine.query.request import Request, Scope
 from memhouse_engine.query.search.results import add_states
-from memhouse_engine.query.search.searcher import as_typed, eligible
+from memhouse_engine.query.search.searcher import as_typed, eligible, exists, withheld_hints
 from memhouse_engine.query.sessions.catalog import CachedHouse, Catalog
 from memhouse_engine.query.sessions.filter_values import no_match_hints
 from memhouse_engine.query.sessions.session import Family, Key, Session
@@ -47,9 +48,16 @@ def recall(cached: CachedHouse, request: Request, *, rerank: bool = True) -> Rec
 
     With `rerank`, the local model reads the best passages if it is on.
     """
-    question = _question(request)
+    question = _question(cached, request)
     recalled = cached.read(lambda: _answer(cached, request, question, (), once=False, rerank=rerank))
     recalled.hints = list(question.strict.hints)
+
+    def better_answers(strict: Query) -> int:
+        other = _answer(cached, request, replace(question, strict=strict), (), once=True, rerank=False)
+        return len(other.hits) if other.confident or not recalled.hits else 0
+
+    if not recalled.confident:
+        recalled.hints += cached.read(lambda: withheld_hints(cached, question.strict, better_answers))
     if not recalled.hits:
         recalled.hints += no_match_hints(cached, question.strict)
     return recalled
@@ -57,13 +65,16 @@ def recall(cached: CachedHouse, request: Request, *, rerank: bool = True) -> Rec
 
 def related(cached: CachedHouse, request: Request, listed: Collection[Session]) -> Recalled:
     """Recall other sessions than those that a search has `listed`, each once."""
-    question = _question(request)
+    question = _question(cached, request)
     excluded = {session.key for session in listed}
     return cached.read(lambda: _answer(cached, request, question, excluded, once=True, rerank=True))
 
 
-def _question(request: Request) -> Question:
-    question = read_question(request.text, request.now)
+def _question(cached: CachedHouse, request: Request) -> Question:
+    def finds(query: Query) -> bool:
+        return cached.read(lambda: exists(cached, request, query))
+
+    question = read_question(request.text, request.now, piped=request.piped, finds=finds)
     if not request.lenient:
         question.strict.checked()
     return question
@@ -71,7 +82,7 @@ def _question(request: Request) -> Question:
 
 def count_elsewhere(cached: CachedHouse, request: Request) -> int:
     """Count, of the best sessions of the scope `all`, those that a request's scope leaves out."""
-    question = read_question(request.text, request.now)
+    question = _question(cached, request)
 
     def best(scope: Scope) -> list[Shortlisted]:
         among = eligible(cached, replace(request, scope=scope), question.strict)
@@ -155,7 +166,7 @@ class _Retrieval:
         house = self.cached.house
         question = self.question
         recalled = Recalled(question.strict, self.catalog, corrections=self.corrections)
-        recalled.missing = [word.text for word in self.missing if word.weight >= 1]
+        recalled.missing = self._found_nowhere()
         turns = self.turns
         ranker = Ranker(question, self.matcher, {family.key: family.bm25 for family in self.found.families})
         passages = ranker.passages(house, turns, self.request.limit)
@@ -186,6 +197,15 @@ class _Retrieval:
                 recalled.confident = True
         recalled.hits = hits[: self.request.limit]
         return recalled
+
+    def _found_nowhere(self) -> list[str]:
+        """List the words that no session has, even one that is hidden or that the filters rule out."""
+        words = [word for word in self.missing if word.weight >= 1]
+        if words and (self.request.scope != "all" or self.among.ranking.query != Query()):
+            anywhere = eligible(self.cached, replace(self.request, scope="all"), Query(), with_hidden=True)
+            found = shortlist(anywhere, Question(Query(), "", words), 1, ())
+            words = [word for word, held in zip(words, found.frequencies, strict=True) if not held]
+        return [word.text for word in words]
 
     def _relevant(self, ranked: list[Passage]) -> list[Passage]:
         quoted = any(term.quoted for term in self.question.strict.terms)

@@ -17,6 +17,7 @@ from memhouse_engine.base.grouping import groups
 from memhouse_engine.base.parallel import in_parallel
 from memhouse_engine.house import schema
 from memhouse_engine.query.conditions import Conditions
+from memhouse_engine.query.language.parser import Query
 from memhouse_engine.query.search import change_filters
 from memhouse_engine.query.search.ranked import Ranked, Tier, Totals
 from memhouse_engine.query.search.ranking import Ranking
@@ -135,8 +136,7 @@ class Finder:
 
     def _promoted(self, rows: list[Ranked]) -> list[Ranked]:
         """Move up the families that have the words as a phrase, or changed a file that `file:` names."""
-        terms = self.ranking.query.terms
-        paths = [text for term in terms if term.calls_only and not term.negated for text in term.texts]
+        paths = Query([term for term in self.ranking.query.terms if term.calls_only]).words
         if paths and rows:
             best = next(groups(rows, len(rows), size=lambda row: row.matches, room=WRITE_CHECKS))
             families = list(self.cached.catalog_of(row.key for row in best).families.values())

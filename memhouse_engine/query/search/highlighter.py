@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 from unicodedata import combining
 
-from memhouse_engine.base.text import fold
+from memhouse_engine.base.text import fold, straightened
 
 _NON_ASCII_RUN = re.compile(r"[^\0-\x7f][^\0-\x7f]{0,999}")
 """Its first character stands apart, which lets `re` skip the ASCII before it several times as fast."""
@@ -22,7 +22,7 @@ class Highlighter:
     """Finds any of some words, the longest first. A space in one stands for any white space."""
 
     def __init__(self, words: Iterable[str] = ()) -> None:
-        longest = sorted(filter(str.strip, map(fold, words)), key=len, reverse=True)
+        longest = sorted(filter(str.strip, map(straightened, map(fold, words))), key=len, reverse=True)
         patterns = (r"\s+".join(map(re.escape, word.split())) for word in longest)
         self._pattern = re.compile("|".join(patterns)) if longest else None
 
@@ -32,7 +32,7 @@ class Highlighter:
             return
         folded = _FoldedText(text)
         end = 0
-        for match in self._pattern.finditer(folded.text):
+        for match in self._pattern.finditer(straightened(folded.text)):
             start = max(folded.source(match.start()).start, end)
             end = folded.source(match.end() - 1).end
             if start < end:

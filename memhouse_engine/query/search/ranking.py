@@ -4,7 +4,7 @@ It joins each session's current copy to the parts that hold a term, and groups t
 text can settle a term, it first ranks by the index alone, which gives an upper bound. See `finder`.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from memhouse_engine.house import resolved, schema
@@ -22,6 +22,7 @@ from memhouse_engine.query.conditions import (
     is_token,
     needs_no_text,
 )
+from memhouse_engine.query.language import paths
 from memhouse_engine.query.language.parser import PLACES, Query, Term
 from memhouse_engine.query.request import Request
 from memhouse_engine.query.search.change_filters import Trace, left_by
@@ -56,7 +57,7 @@ JOIN_SETTINGS = TEXT_SETTINGS | {
 
 
 def index_settles(term: Term) -> bool:
-    return all(map(needs_no_text, term.texts))
+    return all(map(needs_no_text, term.spellings))
 
 
 def selectivity(term: Term) -> tuple[bool, int]:
@@ -82,6 +83,8 @@ class Ranking:
     traces: Sequence[Trace] = ()
     """Only the families that left each of these are looked at."""
     own_tokens: Lookup = field(default_factory=Lookup)
+    clones: Mapping[str, RepositoryScope] = field(default_factory=dict)
+    """By checkout, the sessions of each repository in which a term names a file."""
 
     def page(self, owner: str, limit: int | None) -> list[Ranked]:
         """Rank by the index alone, unless it `reads_text`. Those that are not listed come last."""
@@ -334,7 +337,14 @@ class Statement:
 
     def _has(self, term: Term, *, reading: bool) -> str:
         """Build the condition that a part has a term where the query wants it, or by the index may have."""
-        needs = [any_of(map(self.sql.holds if reading else self.sql.might_hold, term.texts))]
+        holds = self.sql.holds if reading else self.sql.might_hold
+        ways = list(map(holds, term.spellings))
+        for checkout, relative in term.in_clones:
+            sessions = self.house.table(schema.SESSIONS, self.owner)
+            theirs = self.ranking.clones[checkout].condition(self.owner)
+            within = f"segment IN (SELECT arrayJoin(segments) FROM {sessions} WHERE {theirs})"
+            ways.append(all_of([any_of(map(holds, paths.spellings(relative))), within if reading else "1"]))
+        needs = [any_of(ways)]
         if term.calls_only:
             needs.append("kind = 'tool_call'")
         elif not term.negated:

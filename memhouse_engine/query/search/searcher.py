@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from memhouse_engine.base.grouping import groups
 from memhouse_engine.base.parallel import both
-from memhouse_engine.base.text import plural
+from memhouse_engine.base.text import one_line, plural
 from memhouse_engine.house.house import House
 from memhouse_engine.house.vocabulary import Lookup
 from memhouse_engine.query.language.parser import MAX_TERMS, Filter, Query, Term
@@ -63,6 +63,12 @@ def count(cached: CachedHouse, request: Request, query: Query) -> int:
     return _Search(cached, replace(request, sort="newest"), query).count()
 
 
+def exists(cached: CachedHouse, request: Request, query: Query) -> bool:
+    """Say whether any session matches, hidden or not and in any scope."""
+    anywhere = replace(request, sort="newest", scope="all")
+    return _Search(cached, anywhere, query, with_hidden=True).count() > 0
+
+
 def matching_families(
     cached: CachedHouse, request: Request, query: Query, *traces: Trace, short_refs: bool = False
 ) -> Catalog:
@@ -89,8 +95,27 @@ class Eligible(NamedTuple):
     """Those that match the terms, if there are any."""
 
 
-def eligible(cached: CachedHouse, request: Request, query: Query) -> Eligible:
-    return _Search(cached, replace(request, sort="newest", earlier=False), query, for_recall=True).eligible()
+def eligible(cached: CachedHouse, request: Request, query: Query, *, with_hidden: bool = False) -> Eligible:
+    current = replace(request, sort="newest", earlier=False)
+    return _Search(cached, current, query, with_hidden=with_hidden, for_recall=True).eligible()
+
+
+def withheld_hints(cached: CachedHouse, query: Query, matches: Callable[[Query], int]) -> list[str]:
+    """Name what keeps sessions from a list: that they are hidden, or an exclusion that may be a flag.
+
+    `matches` counts the sessions that another query would list.
+    """
+    hints = []
+    only_hidden = replace(query, filters=[*query.filters, Filter("is", ("hidden",))])
+    has_hidden = not query.asks_for_hidden and any(marks.hidden for marks in cached.marks().values())
+    if has_hidden and (hidden := matches(only_hidden)):
+        hints.append(f"It matches {plural(hidden, 'hidden session')}. Add is:hidden to list them.")
+    flags = [f"-{term.text}" for term in query.terms if term.may_be_a_flag]
+    if flags and matches(replace(query, terms=[term for term in query.terms if not term.may_be_a_flag])):
+        quoted = f'"{one_line(flags[0])}"'
+        remedy = f"To look for it as text, write {quoted}, or in a shell '{quoted}'."
+        hints.append(f"The sessions that match are left out by {one_line(' '.join(flags))}. {remedy}")
+    return hints
 
 
 def _with_fallbacks(
@@ -101,10 +126,8 @@ def _with_fallbacks(
         return results
     if request.scope != "all":
         results.outside_scope = count(cached, replace(request, scope="all"), query)
-    has_hidden = any(marks.hidden for marks in results.catalog.user_marks.values())
-    if has_hidden and (hidden := _count_hidden(cached, request, query)):
-        results.hints.append(f"It matches {plural(hidden, 'hidden session')}. Add is:hidden to list them.")
-    elif not results.outside_scope:
+    withheld = withheld_hints(cached, query, lambda other: count(cached, request, other))
+    if not (withheld or results.outside_scope):
         for corrected, changes in _other_readings(cached, query):
             instead = as_typed(cached, request, corrected)
             if instead.total:
@@ -113,15 +136,8 @@ def _with_fallbacks(
         lambda: loader.extent(cached.house, cached.owners()), lambda: no_match_hints(cached, query)
     )
     results.searched = extent.families
-    results.hints += hints
+    results.hints += withheld + hints
     return results
-
-
-def _count_hidden(cached: CachedHouse, request: Request, query: Query) -> int:
-    if query.asks_for_hidden:
-        return 0
-    only_hidden = replace(query, filters=[*query.filters, Filter("is", ("hidden",))])
-    return count(cached, request, only_hidden)
 
 
 def _other_readings(cached: CachedHouse, query: Query) -> Iterable[tuple[Query, dict[str, str]]]:
@@ -154,6 +170,9 @@ class _Search:
         self.size = self.cached.size(self.owners)
         read_tokens = self.cached.own_tokens if self.query.terms or self.for_recall else Lookup
         self.marks, self.own_tokens = both(self.cached.marks, read_tokens)
+        named: list[Term | Filter] = [*self.query.terms, *self.query.actions]
+        checkouts = {path.checkout for each in named for path in each.in_clones}
+        self.clones = {each: repository_scope(self.cached.house, each, self.owners) for each in checkouts}
 
     def results(self) -> Results:
         finder, done = self._list_finder()
@@ -229,7 +248,12 @@ class _Search:
         house = self.cached.house
         suspects = [(owner, left_by(house, owner, [trace_of(wanted)])) for owner in self.owners]
         families = self.cached.catalog_where(suspects).families
-        return change_filters.doing(house, [families[key] for key in families if key in among], wanted)
+        chosen = [families[key] for key in families if key in among]
+        found = change_filters.doing(house, chosen, wanted)
+        for checkout, relative in wanted.in_clones:
+            theirs = [family for family in chosen if any(map(self.clones[checkout].holds, family.members))]
+            found |= change_filters.doing(house, theirs, Filter(wanted.key, (relative,)))
+        return found
 
     def _finder(self, query: Query, among: set[Key] | None, *, hide_automated: bool = False) -> Finder:
         if not (self.with_hidden or query.asks_for_hidden) and any(m.hidden for m in self.marks.values()):
@@ -246,6 +270,7 @@ class _Search:
             is_crowded=self.size.sessions > MANY_SESSIONS and (has_short_sessions or not query.terms),
             traces=self.traces,
             own_tokens=self.own_tokens,
+            clones=self.clones,
         )
         return Finder(self.cached, ranking, self.owners, among)
 

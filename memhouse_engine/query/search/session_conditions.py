@@ -10,7 +10,7 @@ from memhouse_engine.base.text import fold
 from memhouse_engine.house import schema
 from memhouse_engine.house.house import House
 from memhouse_engine.house.marks import Marks
-from memhouse_engine.query.conditions import Conditions
+from memhouse_engine.query.conditions import Conditions, haystack, needle_of
 from memhouse_engine.query.language.parser import Filter, Query
 from memhouse_engine.query.live import Live, live_sessions
 from memhouse_engine.query.request import Scope
@@ -59,13 +59,14 @@ class SessionConditions:
 
     def in_title(self, text: str, *, whole_word: bool = False) -> str:
         """Build the condition that a row's title has a text. The member's title replaces the editor's."""
-        text = fold(text)
+        text = needle_of(text)
+        title = haystack("searched_title", text)
         if whole_word:
             pattern = self.sql.bind(f"(?:^|[^{_WORD}]){_literal(text)}(?:$|[^{_WORD}])")
-            stored = f"match(searched_title, {pattern})"
+            stored = f"match({title}, {pattern})"
         else:
-            stored = f"position(searched_title, {self.sql.bind(text)}) > 0"
-        titles = {ref: fold(marks.title) for ref, marks in self.marks.items() if marks.title}
+            stored = f"position({title}, {self.sql.bind(text)}) > 0"
+        titles = {ref: needle_of(marks.title) for ref, marks in self.marks.items() if marks.title}
         if not titles:
             return stored
         edge = f"[{_WORD}]" if whole_word else "(?!)"
@@ -75,14 +76,14 @@ class SessionConditions:
 
     def in_labels(self, text: str) -> str:
         """Build the condition that a text is in a row's title, folder, project, branch, tools or marks."""
-        text = fold(text)
-        stored = f"position(searched_labels, {self.sql.bind(text)}) > 0"
+        text = needle_of(text)
+        stored = f"position({haystack('searched_labels', text)}, {self.sql.bind(text)}) > 0"
         return _either([stored, self.in_marks(text)])
 
     def in_marks(self, text: str) -> str:
         """Build the condition that a folded text is in the member's notes or tags on a row."""
-        noted = (ref for ref, marks in self.marks.items() if text in fold(marks.text))
-        return _either([_among(noted), self._tagged(lambda tag: text in fold(tag))])
+        noted = (ref for ref, marks in self.marks.items() if text in needle_of(marks.text))
+        return _either([_among(noted), self._tagged(lambda tag: text in needle_of(tag))])
 
     def has_id(self, query: Query) -> str:
         """Build the condition that a query is the start of a row's id or ref, or all of a word-like one."""

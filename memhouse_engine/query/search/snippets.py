@@ -8,10 +8,10 @@ import msgspec
 
 from memhouse_engine.base.grouping import groups
 from memhouse_engine.base.parallel import in_parallel
-from memhouse_engine.base.text import clean, fold
+from memhouse_engine.base.text import clean
 from memhouse_engine.house import schema
 from memhouse_engine.house.house import House
-from memhouse_engine.query.conditions import Conditions
+from memhouse_engine.query.conditions import Conditions, haystack, needle_of
 from memhouse_engine.query.language.parser import Query
 from memhouse_engine.query.search.highlighter import Highlighter, Span
 from memhouse_engine.query.sessions.loader import cut
@@ -96,13 +96,17 @@ def _read(house: House, owner: str, keys: Sequence[PartKey], query: Query) -> li
 
 def _around_words(query: Query, sql: Conditions) -> str:
     """Write the stretch of a part that has the phrase or a word. A look-alike is cut from its folded line."""
-    words = [sql.bind(fold(word)) for word in (query.phrase, *query.words) if word]
+    needles = [needle_of(word) for word in (query.phrase, *query.words) if word]
+    words = list(map(sql.bind, needles))
     if not words:
         return cut("p.text", STRETCH)
-    is_enough = (
-        f"length(p.text) <= {STRETCH} OR multiSearchAnyCaseInsensitiveUTF8(p.text, [{', '.join(words)}])"
+    has_any = (
+        f"multiSearchAnyCaseInsensitiveUTF8({haystack('p.text', ''.join(needles))}, [{', '.join(words)}])"
     )
-    positions = ", ".join(f"positionCaseInsensitiveUTF8(source, {word})" for word in words)
+    is_enough = f"length(p.text) <= {STRETCH} OR {has_any}"
+    positions = ", ".join(
+        f"positionCaseInsensitiveUTF8({haystack('source', needle)}, {sql.bind(needle)})" for needle in needles
+    )
     source = f"if({is_enough} OR folded_lines = '', p.text, folded_lines) AS source"
     start = f"greatest(arrayFirst(n -> n > 0, [{positions}]) - {STRETCH // 3}, 1)"
     return f"substringUTF8({source}, {start}, {STRETCH})"

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from memhouse_engine.base import past_queries
 from memhouse_engine.base.grouping import groups
-from memhouse_engine.base.text import fold
 from memhouse_engine.house import schema
 from memhouse_engine.house.house import House
 from memhouse_engine.ingest import blocks, stored
 from memhouse_engine.ingest.blocks import ERASED_SEARCH, ErasedSearch
 from memhouse_engine.ingest.enforcement import saved_search_versions
+from memhouse_engine.query.conditions import needle_of
 from memhouse_engine.query.language.parser import parse
 from memhouse_engine.query.sessions.catalog import CachedHouse
 from memhouse_engine.upkeep.erase import selection
@@ -41,7 +41,7 @@ def of_sessions(cached: CachedHouse, refs: Collection[str]) -> Quoting:
     wanted = {word for query in (*past, *(row.value for row in saved)) for word in _words(query)}
     theirs: set[str] = set()
     for text in _texts(house, refs) if wanted else ():
-        folded = fold(text)
+        folded = needle_of(text)
         theirs.update(word for word in wanted - theirs if word in folded)
     finding = {query for query in past if (words := _words(query)) and words <= theirs}
     others = [*(query for query in past if query not in finding), *(row.value for row in saved)]
@@ -71,11 +71,11 @@ def of_texts(house: House, texts: Collection[str]) -> Quoting:
 
 
 def _quoter(texts: Collection[str]) -> Callable[[str], bool]:
-    folded = [fold(text) for text in texts]
+    folded = [needle_of(text) for text in texts]
 
     def quotes(query: str) -> bool:
         pieces = [word for word in _words(query) if len(word) >= (8 if word.isalpha() else SHORTEST_WORD + 1)]
-        return _has_any(fold(query), folded) or any(_has_any(text, pieces) for text in folded)
+        return _has_any(needle_of(query), folded) or any(_has_any(text, pieces) for text in folded)
 
     return quotes
 
@@ -86,7 +86,7 @@ def _has_any(text: str, pieces: Collection[str]) -> bool:
 
 def _words(query: str) -> set[str]:
     terms = parse(query, limited=False).terms
-    return {fold(text).replace('"', "") for term in terms for text in term.texts} - {""}
+    return {needle_of(text).replace('"', "") for term in terms for text in term.texts} - {""}
 
 
 def _texts(house: House, refs: Collection[str]) -> Iterator[str]:
