@@ -27,7 +27,10 @@ from tests.support.readers import write_jsonl
 PARAPHRASES = Path(__file__).with_name("paraphrases.json")
 """Questions about the commit corpus's sessions that avoid those sessions' own words. A model wrote them."""
 ANSWERS = Path(__file__).with_name("answers.json")
-"""Model-labelled questions about jdx/mise and git-ai. It is a development set."""
+"""Model-labelled questions about jdx/mise and git-ai. It is a development set.
+
+`short_questions.json` beside it, for `--answers`, measures confidence. Nothing was tuned on that.
+"""
 LONG_SUBJECT = 3
 """Words. Shorter commit subjects are mostly like "fix lint", which fits dozens of sessions."""
 

@@ -106,6 +106,13 @@ SESSIONS = {
         user("Would a retry help the invoice export?"),
         assistant("No, the export is failing the same way each time. " * 3),
     ],
+    "scattered": [
+        user("Tidy the build."),
+        assistant(
+            "I dropped the unused flag from the packaging script, and left the rest as it was for now. "
+            "The Solaris job still runs each night."
+        ),
+    ],
     "oversight": [user("That was an oversight in the batch.")],
     "japanese": [
         line for n in range(12) for line in (user(f"質問{n}"), assistant("設定を変更しました。" * 300))
@@ -171,6 +178,13 @@ def test_an_interrupted_ask_is_answered_by_the_turn_that_carries_it_on(shipped):
 def test_what_never_happened_is_not_confident(shipped):
     ran = shipped.cli("recall", "why did we move the job queue store to Kafka?")
     assert "job queue" in ran.out and "No confident answer" in ran.err
+
+
+def test_a_few_words_give_confidence_only_where_they_stand_together(shipped):
+    apart = ask(shipped, "why did we drop solaris")
+    together = ask(shipped, "why did we drop the flag")
+    assert ids(apart)[0] == ids(together)[0] == "scattered"
+    assert (apart["confident"], together["confident"]) == (False, True)
 
 
 def test_a_real_word_is_not_corrected_to_another(shipped):

@@ -28,7 +28,8 @@ FILTERS = ("in", *_ON_SESSIONS, "file", "wrote", "commit", "since", "until")
 _SHORT_FLAG = re.compile(r"-[A-Za-z0-9]{1,2}[.,;?!)`'’]*(?!\S)")
 """As in `rm -rf`. Nearly every session has so short a text, so leaving those out is not what is meant."""
 _TOKEN = re.compile(
-    rf'(?P<minus>(?!{_SHORT_FLAG.pattern})-(?![>-])(?=\S*[\w"“”„]))?'  # Nor the dash of `--force`, `->` or `-=`.
+    # Nor is the dash of `--force`, `->` or `-=` a minus.
+    rf'(?P<minus>(?!{_SHORT_FLAG.pattern})-(?![>-])(?=\S*[\w"“”„]))?'
     rf"(?:(?P<key>(?ai:{'|'.join(FILTERS)})):(?!:|//))?"
     r'(?P<value>(?:"[^"]*"?|(?P<curly>[“”„])[^"“”]*["“”]?)(?:,\S*)?|\S*)'
 )

@@ -122,8 +122,11 @@ class Matcher:
         return sum([self.shares[word] * strength for word, strength in strengths.items()])
 
     def coverage(self, found: Iterable[WordMatch]) -> float:
-        # Of a word's matches, the strongest is sorted last.
-        return self.share({word: strength for word, strength, _ in sorted(found)})
+        return self.share(_strongest(found))
+
+    def weight(self, found: Iterable[WordMatch]) -> float:
+        """Count the different words, each by its weight and strength, however rare it is."""
+        return sum(self._words[word].weight * strength for word, strength in _strongest(found).items())
 
     def _split(self, run: str) -> _Run:
         split = _Run([], [])
@@ -146,6 +149,11 @@ class Matcher:
             if root in text:
                 return WordMatch(i, OTHER_FORM if self._words[i].is_wide else FRAGMENT, spelling)
         return WordMatch(self._by_synonym[text], FRAGMENT, spelling) if text in self._by_synonym else None
+
+
+def _strongest(found: Iterable[WordMatch]) -> dict[int, float]:
+    # Of a word's matches, the strongest is sorted last.
+    return {word: strength for word, strength, _ in sorted(found)}
 
 
 def _markers(word: Word) -> set[str]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from memhouse_engine.base.parallel import both
 from memhouse_engine.base.text import one_line
@@ -39,6 +40,11 @@ SHORTLIST_FOR_ERRORS = 50
 MIN_COVERAGE = 0.15
 """Nothing is listed unless some turn has this share of the question, words that occur nowhere included."""
 CONFIDENT_COVERAGE = 0.5
+CONFIDENT_WORDS = 2.5
+"""Fewer words than this, by weight, meet in a passage by chance. They count only if they stand together."""
+TOGETHER = 60
+"""Characters."""
+TOGETHER_COVERAGE = 0.75
 MIN_SHARE_OF_BEST = 0.4
 """The list ends where scores fall below this share of the first."""
 
@@ -215,22 +221,39 @@ class _Retrieval:
 
     def _coverage(self, source: TurnMatch) -> float:
         """Give the share of the whole question that a turn's prose, or else one part of it, has."""
+        coverage = self.matcher.share(source.in_prose)
+        if not (coverage and is_question(self.question.text)):
+            coverage = max(coverage, source.parts[0].coverage)
+        return coverage * self._known_share
+
+    @cached_property
+    def _known_share(self) -> float:
+        """The share of the whole question that its words which occur somewhere make up."""
         parts = self.found.parts
         pairs = zip(self.question.words, self.found.frequencies, strict=True)
         known = sum(word.weight * idf(frequency, parts) for word, frequency in pairs if frequency)
         # In pasted text, what is never seen twice is an address, a time or a hash.
         lacking = [word for word in self.missing if word.text.isalpha() or not self.question.pasted]
         unknown = sum(word.weight for word in lacking) * idf(0, parts)
-        coverage = self.matcher.share(source.in_prose)
-        if not (coverage and is_question(self.question.text)):
-            coverage = max(coverage, source.parts[0].coverage)
-        return coverage * known / (known + unknown)
+        return known / (known + unknown)
 
     def _is_confident(self, first: Passage) -> bool:
-        lacks_a_name = any(word.is_name and word.weight >= 1 for word in self.missing)
-        if only_asked(first.source) or (lacks_a_name and not self.question.pasted):
+        """Judge what is shown: the passage, its ask and the title. A whole turn has most words somewhere."""
+        source = first.source
+        if only_asked(source):
             return False
-        return self._coverage(first.source) >= CONFIDENT_COVERAGE
+        if self.question.pasted:  # The passage explains the error, and need not repeat it.
+            return self._coverage(source) >= CONFIDENT_COVERAGE
+        if any(word.is_name and word.weight >= 1 for word in self.missing):
+            return False
+        matcher = self.matcher
+        scans = list(map(matcher.scan, (first.text, source.ask.text[:LENGTH], label_of(source.family))))
+        stretches = (scan.between(start, start + TOGETHER) for scan in scans for start in scan.offsets)
+        if max(map(matcher.coverage, stretches), default=0) * self._known_share >= TOGETHER_COVERAGE:
+            return True
+        found = [each for scan in scans for each in scan.found]
+        coverage = matcher.coverage(found) * self._known_share
+        return matcher.weight(found) >= CONFIDENT_WORDS and coverage >= CONFIDENT_COVERAGE
 
     def _hit(self, passage: Passage, matches: Counter[Key]) -> RecallHit:
         asked = self.matcher.match(passage.source.turn.ask[:LENGTH])
