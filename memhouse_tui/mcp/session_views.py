@@ -11,6 +11,7 @@ from memhouse_engine.query.search.highlighter import Highlighter
 from memhouse_engine.query.sessions import parts, turns
 from memhouse_engine.query.sessions.catalog import Catalog
 from memhouse_engine.query.sessions.parts import StoredPart
+from memhouse_engine.query.sessions.questions import with_questions
 from memhouse_engine.query.sessions.session import Session
 from memhouse_tui.mcp.quoting import BUDGET, citation, fitting
 
@@ -42,7 +43,7 @@ def window(house: House, session: Session, seq: int, before: int, limit: int, fi
         return [f"It has no part {seq}."]
     found = Highlighter([find]).first(wanted.text)
     start = max(found.start - _LEAD_CHARS, 0) if found else 0
-    around = parts.window(house, session, seq - before, seq + limit, clip=_MESSAGE_CHARS + 1)
+    around = _window(house, session, seq - before, seq + limit, _MESSAGE_CHARS + 1)
     earlier = [_part(part, _BRIEF_CHARS) for part in around if part.seq < seq]
     later = [_part(part, _BRIEF_CHARS if part.tool else _MESSAGE_CHARS) for part in around if part.seq > seq]
     earlier = fitting(reversed(earlier), BUDGET // 3)[::-1]
@@ -78,7 +79,7 @@ def prose(house: House, session: Session, seq: int, before: int, limit: int, fin
         return [f"It has no part {seq}."]
     found = Highlighter([find]).first(wanted.text)
     start = max(found.start - _LEAD_CHARS, 0) if found else 0
-    preceding = parts.window(house, session, seq - _PAGE, seq, clip=_BRIEF_CHARS + 1) if before else []
+    preceding = _window(house, session, seq - _PAGE, seq, _BRIEF_CHARS + 1) if before else []
     earlier = [_part(part, _BRIEF_CHARS) for part in preceding if _is_prose(part)][-before:]
     first = [_part(wanted, BUDGET // 2, start)] if seq or found or _is_prose(wanted) else []
     later = list(islice(_prose_parts(house, session, seq + 1), limit))
@@ -94,13 +95,17 @@ def _is_prose(part: StoredPart) -> bool:
 
 
 def _prose_parts(house: House, session: Session, start: int) -> Iterator[StoredPart]:
-    while page := parts.window(house, session, start, start + _PAGE, clip=_MESSAGE_CHARS + 1):
+    while page := _window(house, session, start, start + _PAGE, _MESSAGE_CHARS + 1):
         yield from filter(_is_prose, page)
         start += _PAGE
 
 
+def _window(house: House, session: Session, start: int, stop: int, clip: int | None) -> list[StoredPart]:
+    return list(with_questions(house, session, parts.window(house, session, start, stop, clip=clip)))
+
+
 def _one_part(house: House, session: Session, seq: int) -> StoredPart | None:
-    found = parts.window(house, session, seq, seq + 1) if seq < session.parts else []
+    found = _window(house, session, seq, seq + 1, None) if seq < session.parts else []
     return found[0] if found else None
 
 

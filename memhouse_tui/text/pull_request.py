@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from memhouse_engine.base.home_paths import HomePaths
 from memhouse_engine.base.text import clean, one_line, plural
 from memhouse_engine.provenance.conversations import Prompt
 from memhouse_engine.provenance.reasons import MAX_REASON
@@ -17,11 +18,7 @@ from memhouse_tui.text.provenance import without_links
 MAX_ASKS = 8
 _MAX_PATH = 30
 _MAX_FILES = 4
-_IN_A_HOME = re.compile(
-    r"(?i)(?:file://)?(?:(?:\b[a-z]:|/mnt/[a-z]|/[a-z])?[/\\]+(?:home|Users)[/\\]+[^/\\\s`'\"]+|(?<![\w.])/root\b"
-    r"|(?<![\w~])~(?=/))(?P<rest>[^\s`'\")]*)"
-)
-_FOLDER_NAMED_BY_A_HOME = re.compile(r"[^\s`'\"]*-(?:Users|home)-[^\s`'\"]*/")
+_IN_A_HOME = re.compile(r"(?:file://)?(?<!~)~(?:-[^\s`'\"/]+)?(?P<rest>[/\\][^\s`'\")]*)")
 _CODE = re.compile(r"`([^`]+)`|((?:\w+://|www\.)[^\s`]*[^\s`.,;)])")
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#]|(?<=^\d)[.)]|(?<=^\d\d)[.)]")
 _REFERENCE = re.compile(r"(@|#(?=\d)|\bGH-(?=\d))")
@@ -36,8 +33,8 @@ class _Description:
     def __init__(self, review: Review, settings: Settings) -> None:
         self.review = review
         self.finder = Finder.of(settings)
-        self.home = str(settings.user_home)
         folders = {str(review.root), *(one.session.folder for one in review.contributors)}
+        self.homes = HomePaths(settings.user_home, folders)
         self.folders = sorted((folder for folder in folders if len(folder) > 1), key=len, reverse=True)
         self.quoted: set[str] = set()
 
@@ -138,9 +135,9 @@ class _Description:
         text = without_links(text)
         for folder in self.folders:
             text = re.sub(rf"{re.escape(folder)}[/\\]", "", text)
-        text = text.replace(self.home, "~") if len(self.home) > 1 else text
+        text = self.homes.shortened(text)
         text = _IN_A_HOME.sub(lambda path: "…/" + re.split(r"[/\\]", path["rest"])[-1], text)
-        return one_line(_FOLDER_NAMED_BY_A_HOME.sub("…/", text), limit)
+        return one_line(text, limit)
 
     def code(self, text: str) -> str:
         return _code_span(self.private(text, 120))

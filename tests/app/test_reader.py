@@ -112,7 +112,8 @@ async def test_thinking_outline_subagents_and_export(in_demo, tmp_path):
         [exported] = tmp_path.glob("*.md")
         assert exported.read_text().startswith("# Fix the flaky checkout test")
         await user.press("e", "enter")
-        await user.sees("exists already")
+        await user.sees("Wrote")
+        assert exported.with_stem(f"{exported.stem}-2").read_text() == exported.read_text()
 
 
 @given(st.text("ab 界é", min_size=1, max_size=80), st.integers(2, 20))

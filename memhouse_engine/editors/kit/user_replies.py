@@ -15,6 +15,8 @@ _QUESTION_TOOL = re.compile(
     re.I,
 )
 _PLAN_TOOLS = ("exit_plan_mode", "ExitPlanMode")
+_OTHER_ASKING_TOOLS = ("ask_followup_question", "ExitSpecMode", "create_plan", "CreatePlan")
+"""No answer is looked for in their results."""
 _REFUSAL = re.compile(
     r"""(?xs)
     (?:Error:\ |Tool\ execution\ failed:\ )?
@@ -66,6 +68,12 @@ _ANSWER_KEYS = (
     *("selectedOptionIds", "freeText", "freeformText", "otherText"),
 )
 _NO_ANSWER = ("", "Unanswered", "None of the above")
+
+
+def asks_the_user(tool: str) -> bool:
+    """Whether a tool, which may be an MCP server's, puts a question or a plan to the user."""
+    name = tool.rpartition("__")[2]
+    return bool(_QUESTION_TOOL.fullmatch(name)) or name in (*_PLAN_TOOLS, *_OTHER_ASKING_TOOLS)
 
 
 def split_result(tool: str, output: Any, text: str, *, failed: bool) -> tuple[str, str]:

@@ -161,13 +161,13 @@ def read_pull_requests(house: House, sessions: Iterable[Session], where: str) ->
     ]
 
 
-def read_checks(house: House, sessions: Iterable[Session]) -> list[CheckRun]:
+def read_checks(house: House, sessions: Iterable[Session], where: str = "") -> list[CheckRun]:
     """The checks that the sessions ran, in order of time."""
     return [
         CheckRun(
             session, row.seq, row.at, row.text, row.kinds, row.within, _OUTCOMES.get(row.result, "unknown")
         )
-        for session, row in _commands(house, sessions, "check", "")
+        for session, row in _commands(house, sessions, "check", where)
     ]
 
 

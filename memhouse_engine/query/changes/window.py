@@ -5,7 +5,7 @@ from memhouse_engine.editors.kit.edits.diffs import shortened
 from memhouse_engine.house import schema
 from memhouse_engine.house.house import House
 from memhouse_engine.house.segments import live_rows
-from memhouse_engine.query.changes.records import MAX_DIFF, Edit, read_edits
+from memhouse_engine.query.changes.records import MAX_DIFF, Edit, read_checks, read_edits
 from memhouse_engine.query.sessions.session import Session
 
 
@@ -17,6 +17,12 @@ def edits_in(house: House, session: Session, seqs: range) -> dict[int, list[Edit
         edit.change.old_path = shortened(edit.change.old_path, session.folder)
         found.setdefault(edit.seq, []).append(edit)
     return found
+
+
+def failed_checks_in(house: House, session: Session, seqs: range) -> set[int]:
+    """The `seq` of each call whose check failed. Its result may be no error, as after `make | head`."""
+    where = f"seq >= {seqs.start} AND seq < {seqs.stop} AND outcome = 'failed'"
+    return {run.seq for run in read_checks(house, [session], where)}
 
 
 def commands_at(house: House, session: Session, seq: int) -> list[str]:

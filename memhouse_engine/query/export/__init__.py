@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
@@ -18,7 +18,7 @@ from memhouse_engine.errors import MemhouseError, UsageError
 from memhouse_engine.house import archive
 from memhouse_engine.house.archive import Archived, Entry
 from memhouse_engine.house.house import House
-from memhouse_engine.query.changes.window import edits_in
+from memhouse_engine.query.changes.window import edits_in, failed_checks_in
 from memhouse_engine.query.json_output import SecretFacts, describe, part_json
 from memhouse_engine.query.sessions.catalog import Catalog
 from memhouse_engine.query.sessions.part_selection import EVERYTHING, TOOL_KINDS, PartSelection
@@ -47,7 +47,7 @@ def as_json(
     house: House, catalog: Catalog, session: Session, chosen: PartSelection = EVERYTHING
 ) -> Iterator[str]:
     """Write one object, in pieces, in ASCII so that it is safe on a terminal."""
-    parts = chosen.parts(house, session)
+    parts = chosen.parts(house, session, as_stored=chosen.tools)
     yield _ascii_json(describe(catalog, session, house.notices())).removesuffix("}") + ', "parts": ['
     for number, part in enumerate(parts):
         yield (",\n" if number else "\n") + _ascii_json(part_json(part))
@@ -76,8 +76,9 @@ def as_html(
 
     def section(member: Session) -> Section:
         edits = edits_in(house, member, range(member.parts)) if chosen.tools else {}
+        failed = failed_checks_in(house, member, range(member.parts)) if chosen.tools else set()
         user = "task" if member.parent else member.owner
-        return Section(member, _byline(member, chosen), user, chosen.parts(house, member), edits)
+        return Section(member, _byline(member, chosen), user, chosen.parts(house, member), edits, failed)
 
     # The first is made at once, so that a range which the session lacks is refused before any output.
     first, *subagents = exported_sessions(catalog, session, chosen)
@@ -100,7 +101,8 @@ def likely_secrets(
     finder = Finder.of(house.settings)
     found = []
     for member in [session] if form == "json" else exported_sessions(catalog, session, chosen):
-        texts = ((part.seq, part.text) for part in chosen.parts(house, member))
+        parts = chosen.parts(house, member, as_stored=form in ("json", "raw") and chosen.tools)
+        texts = ((part.seq, part.text) for part in parts)
         for seq, text in chain([(None, member.title)], texts):
             kinds = [secret.kind for secret in finder.find(text) if not secret.continues]
             found += [SecretFacts(member.ref, seq, kind) for kind in kinds]
@@ -189,11 +191,11 @@ def save(
 ) -> list[Path]:
     """Write to a new file, or into a folder that exists. Raw into a folder is all of the session's files.
 
-    If it fails, it leaves nothing behind.
+    In a folder, a name that is taken gets a number. If it fails, it leaves nothing behind.
     """
     into_folder = out.is_dir()
     if into_folder:
-        out /= file_name(catalog.address(session)) + ("" if form == "raw" else f".{form}")
+        out = _free_path(out, file_name(catalog.address(session)), "" if form == "raw" else f".{form}")
     if os.path.lexists(out):
         raise MemhouseError(f"{out} exists already.", "Remove it, or choose another path.")
     if not out.parent.is_dir():
@@ -205,6 +207,11 @@ def save(
         return [out / path.relative_to(folder) for path in written]
     _write_file(out, render(house, catalog, session, form, chosen))
     return [out]
+
+
+def _free_path(folder: Path, stem: str, suffix: str) -> Path:
+    stems = chain([stem], (f"{stem}-{number}" for number in count(2)))
+    return next(path for name in stems if not os.path.lexists(path := folder / f"{name}{suffix}"))
 
 
 def _write_file(path: Path, pieces: Iterable[bytes]) -> None:

@@ -1,6 +1,5 @@
 """Sessions as one web page, which needs no network and runs no script."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +16,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
+from memhouse_engine.base.home_paths import HomePaths
 from memhouse_engine.base.text import one_line, plural, without_escapes
 from memhouse_engine.query.changes import diff_text
 from memhouse_engine.query.changes.records import Edit
@@ -26,7 +26,6 @@ from memhouse_engine.query.sessions.session import Session
 MAX_MARKDOWN = 30_000
 """Characters of a reply that are parsed. A longer one is shown as it was written."""
 
-_HOME = re.compile(r"^(?:/(?:Users|home)/[^/]+|/root(?=/|$)|[A-Za-z]:[\\/]Users[\\/][^\\/]+)")
 _DIFF_CLASSES = {"+": "gi", "-": "gd", "@": "gu"}
 
 
@@ -40,6 +39,7 @@ class Section:
     """What to call the person who wrote the prompts."""
     parts: Iterable[StoredPart]
     edits: dict[int, list[Edit]]
+    failed_checks: set[int]
 
 
 @dataclass
@@ -48,6 +48,7 @@ class _Step:
 
     part: StoredPart
     edits: Sequence[Edit]
+    is_failed_check: bool
     result: StoredPart | None = None
 
     @property
@@ -56,7 +57,7 @@ class _Step:
 
     def target(self, folder: str) -> str:
         edited = diff_text.target([edit.change for edit in self.edits])
-        return edited or call_target(self.part.text).removeprefix(f"{folder}/" if folder else "")
+        return edited or call_target(self.part.text, folder)
 
     @property
     def counts(self) -> str:
@@ -68,11 +69,12 @@ class _Step:
 
     @property
     def failed(self) -> bool:
-        return (self.result or self.part).is_error or not all(edit.applied for edit in self.edits)
+        is_error = (self.result or self.part).is_error or self.is_failed_check
+        return is_error or not all(edit.applied for edit in self.edits)
 
 
 def as_page(sections: Iterable[Section], first: Session, user_home: Path) -> Iterator[str]:
-    """Write the page in pieces. The home of this machine, and the one that `first` ran in, become `~`."""
+    """Write the page in pieces. Home folders become `~`."""
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -81,7 +83,7 @@ def as_page(sections: Iterable[Section], first: Session, user_home: Path) -> Ite
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "shown": partial(_shown, _homes(first.folder, user_home)),
+        "shown": partial(_shown, HomePaths(user_home, [first.folder])),
         "one_line": one_line,
         "markdown": partial(_markdown, _parser()),
         "diff": _diff,
@@ -95,16 +97,8 @@ def as_page(sections: Iterable[Section], first: Session, user_home: Path) -> Ite
     return environment.get_template("page.html").generate(title=first.name, sections=sections, **colours)
 
 
-def _homes(folder: str, user_home: Path) -> re.Pattern[str]:
-    homes = {str(user_home), *_HOME.findall(folder)} - {"/"}
-    # Claude Code names a project's folder after its path, with dashes.
-    spellings = [rf"{re.escape(home)}(?![\w-]|\.\w)" for home in homes]
-    spellings += [re.sub(r"\W", "-", home) + "(?=-)" for home in homes if home != "/root"]
-    return re.compile(rf"(?<![\w.]\w)(?:{'|'.join(sorted(spellings, reverse=True)) or '(?!)'})")
-
-
-def _shown(homes: re.Pattern[str], text: str) -> str:
-    return homes.sub("~", without_escapes(text).strip("\n"))
+def _shown(homes: HomePaths, text: str) -> str:
+    return homes.shortened(without_escapes(text).strip("\n"))
 
 
 def _blocks(section: Section) -> Iterator[tuple[StoredPart | None, list[_Step]]]:
@@ -119,7 +113,8 @@ def _blocks(section: Section) -> Iterator[tuple[StoredPart | None, list[_Step]]]
             if call and not call.result:
                 call.result = part
             else:
-                steps[part.seq] = _Step(part, section.edits.get(part.seq, []) if part.tool else [])
+                edits = section.edits.get(part.seq, []) if part.tool else []
+                steps[part.seq] = _Step(part, edits, part.seq in section.failed_checks)
         yield None, list(steps.values())
 
 

@@ -9,6 +9,7 @@ from memhouse_engine.base.text import plural
 from memhouse_engine.errors import MemhouseError, UsageError
 from memhouse_engine.house.house import House
 from memhouse_engine.query.sessions.parts import StoredPart, every_part, prompts
+from memhouse_engine.query.sessions.questions import with_questions
 from memhouse_engine.query.sessions.session import Session
 
 TOOL_KINDS = ("tool_call", "tool_result")
@@ -43,10 +44,14 @@ class PartSelection:
     around: int | None = None
     """A `seq`, to choose that part, the prompt of its turn, and its `CONTEXT_PARTS` neighbours there."""
 
-    def parts(self, house: House, session: Session) -> Iterator[StoredPart]:
-        """Read the chosen parts. A range that the session lacks is refused at once, before any is read."""
+    def parts(self, house: House, session: Session, *, as_stored: bool = False) -> Iterator[StoredPart]:
+        """Read the chosen parts. A range that the session lacks is refused at once, before any is read.
+
+        Unless they are wanted `as_stored`, a question or a plan is a message, and not a tool call.
+        """
         seqs = self._seqs(house, session)
-        return filter(self._keeps, every_part(house, session, seqs.start, seqs.stop))
+        stored = every_part(house, session, seqs.start, seqs.stop)
+        return filter(self._keeps, stored if as_stored else with_questions(house, session, stored))
 
     def _keeps(self, part: StoredPart) -> bool:
         if self.around is not None and abs(part.seq - self.around) > CONTEXT_PARTS:

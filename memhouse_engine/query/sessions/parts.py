@@ -46,10 +46,18 @@ def is_message(part: StoredPart) -> bool:
     return part.kind == "text" and part.role != "system"
 
 
-def call_target(text: str) -> str:
+def call_target(text: str, folder: str = "") -> str:
     """Pick from a call's text the argument that says most, such as its command or path."""
     named = _TARGET.search(text)
-    return named[1] if named else text
+    return with_relative_paths(named[1] if named else text, folder)
+
+
+def with_relative_paths(text: str, folder: str) -> str:
+    """Take a folder off the start of each path in the text that lies under it."""
+    if not (inside := folder.rstrip("/\\")):
+        return text
+    spelling = r"[/\\]".join(map(re.escape, re.split(r"[/\\]", inside)))
+    return re.sub(rf"(?<![\w./]){spelling}[/\\](?=[\w.])", "", text)
 
 
 def window(
