@@ -13,7 +13,6 @@ import msgspec
 
 from memhouse_engine.base.parallel import both
 from memhouse_engine.editors.kit.edits.arguments import commands_of, decoded
-from memhouse_engine.editors.kit.edits.diffs import shortened
 from memhouse_engine.editors.kit.values import plain
 from memhouse_engine.house import schema
 from memhouse_engine.house.activity import Turn
@@ -22,7 +21,7 @@ from memhouse_engine.house.scope import literal
 from memhouse_engine.query.sessions.asks import ask_of
 from memhouse_engine.query.sessions.catalog import Catalog
 from memhouse_engine.query.sessions.loader import NAME_CHARACTERS, cut, showable_time
-from memhouse_engine.query.sessions.parts import call_target
+from memhouse_engine.query.sessions.parts import call_target, with_relative_paths
 from memhouse_engine.query.sessions.session import Key, Session
 from memhouse_engine.query.sessions.turns import batches, turns_of
 from memhouse_engine.usage.responses import Response, responses_of, tally_of
@@ -46,6 +45,15 @@ _HEADER = r"^(?:[^\n]*\n){1,5}?Output:\n"
 """Codex starts a command's output with how long it took."""
 _READ_TOOL = re.compile(r"(?i)(?:^|_)(?:read|view)(?:_?files?)?$")
 _READ_COMMAND = re.compile(r"(?:cat|head|tail|nl|sed -n) [^;&>\n]+$")
+POLL_COMMAND = re.compile(
+    r"""(?x)(?:^|[;&|(\n])[ ]*(?:\w+=\S*[ ]){0,5}(?:timeout[ ]\S+[ ])?(?:
+      gh[ ](?:(?:-R|--repo)[ ]\S+[ ])?(?:pr[ ]checks|run[ ](?:view|watch))
+    | (?!git[ ]|pytest[ ]|echo[ ])[\w-]+[ ](?:(?:ci|pr|rollout|compose)[ ])?(?:status|wait|is-active|ping)
+    | pgrep|pidof|ps[ ]-p|kill[ ]-0|lsof|pg_isready|ping|nc[ ]-\w*z\w*
+    | curl[ ][^;&|\n]*/(?:health|ready|live|status|ping)\w*
+    )(?![\w./-])"""
+)
+"""A command that asks after something else, such as CI or a server. It exits with an error for "not yet"."""
 
 
 @dataclass
@@ -177,7 +185,7 @@ class _Timeline:
                     tokens += added
                     cost += added * (_new_rate(carriers[0]) + sum(map(_cached_rate, carriers[1:])))
             if repeats:
-                name = shortened(file, self.session.folder)
+                name = with_relative_paths(file, self.session.folder)
                 first = repeats[0]
                 times = len(repeats) + 1
                 yield Expense("reread", self.session, first.seq, first.at, cost, name, times, tokens)
@@ -187,7 +195,8 @@ class _Timeline:
         runs: list[tuple[str, list[_Call]]] = []
         failing: dict[str, list[_Call]] = {}
         for call in self.calls:
-            if not (command := "\n".join(commands_of(decoded(call.given)))):
+            command = "\n".join(commands_of(decoded(call.given)))
+            if not command or POLL_COMMAND.search(command):
                 continue
             if call.failed:
                 failing.setdefault(command, []).append(call)

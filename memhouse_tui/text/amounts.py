@@ -34,9 +34,10 @@ def cost(tally: "Tally", *, narrow: bool = False) -> str:
     if not tally.uncounted_cost:
         return recorded_cost(tally)
     least = dollars(tally.cost)
-    likely = dollars(tally.estimated_cost_usd) + "+" * bool(tally.unpriced or tally.unmetered)
+    likely = dollars(tally.estimated_cost_usd)
     if likely == least:
         return f"≥{least}" if narrow else f"at least {least}"
+    likely += "+" * bool(tally.unpriced or tally.unmetered)
     return f"≥{least} ≈{likely}" if narrow else f"at least {least} (about {likely})"
 
 

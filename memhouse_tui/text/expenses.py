@@ -24,13 +24,16 @@ def described(expense: "Expense") -> str:
     match expense.kind:
         case "turn":
             likely = amounts.dollars(expense.cost + expense.uncounted_cost)
-            estimate = f" (at least; about {likely})" if expense.uncounted_cost else ""
+            estimate = f" (at least; about {likely})" if likely != amounts.dollars(expense.cost) else ""
             return f"Turn of {plural(expense.times, 'response')}{estimate}: {subject or '(no prompt)'}"
         case "expired_cache":
             tokens = amounts.short(expense.tokens)
             return f"Cache expired over {duration(expense.pause)}: {tokens} tokens sent again"
         case "reread":
-            return f"Read {expense.times:,} times unchanged: {subject}"
+            # The file's name comes first, since a narrow row loses its end.
+            folder, _, name = subject.replace("\\", "/").rpartition("/")
+            file = f"{name} in {folder}" if folder and " " not in subject else subject
+            return f"Read {expense.times:,} times unchanged: {file}"
     return f"Failed {expense.times:,} times: {subject}"
 
 

@@ -4,14 +4,18 @@ from datetime import UTC, datetime
 
 import pytest
 
+from memhouse_engine.usage.expenses import POLL_COMMAND
+from memhouse_engine.usage.tally import Tally
 from memhouse_tui.connection import Connection
 from memhouse_tui.mcp.tools import Tools
+from memhouse_tui.text import amounts
 from tests.fixtures import claude_code as claude
 from tests.support.app import using
 from tests.support.instance import Instance
 from tests.usage.test_stats import THIRD, response, session
 
 FILE = "x = 1\n" * 2000
+POLL = "gh pr checks 7 --watch=false"
 
 
 def step(minute, tool, given, output, *, error=False, **tokens):
@@ -22,13 +26,17 @@ def step(minute, tool, given, output, *, error=False, **tokens):
 
 def read(minute, text=FILE, **tokens):
     output = f"Wall time: {minute}\nOutput:\n{text}"
-    return step(minute, "Read", {"file_path": "/src/shop/pool.py", "wait": minute}, output, **tokens)
+    return step(minute, "Read", {"file_path": "/src/shop/db/pool.py", "wait": minute}, output, **tokens)
 
 
-def make(minute, *, error=True, **tokens):
-    return step(
-        minute, "Bash", {"command": "make", "description": f"Try {minute}"}, "", error=error, **tokens
-    )
+def make(minute, *, error=True, command="make", output="", **tokens):
+    given = {"command": command, "description": f"Try {minute}"}
+    return step(minute, "Bash", given, output, error=error, **tokens)
+
+
+def piped(minute, **tokens):
+    """It fails, and its exit status is that of `head`."""
+    return make(minute, error=False, command="make | head", output="make: *** [all] Error 1", **tokens)
 
 
 @pytest.fixture(scope="module")
@@ -38,9 +46,9 @@ def spent(server, tmp_path_factory):
         instance,
         *read(1, short=100_000),
         *read(2, read=100_000, short=3000),  # seq 3
-        *make(3, read=103_000, short=3000),  # seq 5
-        *make(4, read=106_000),
-        *make(5, read=106_000),
+        *piped(3, read=103_000, short=3000),  # seq 5
+        *piped(4, read=106_000),
+        *piped(5, read=106_000),
         response(minute=6, read=106_000),
         claude.user("Back from lunch", minute=40),  # seq 12
         response(minute=41, short=106_000),
@@ -58,6 +66,9 @@ def spent(server, tmp_path_factory):
         *make(30, read=106_000),
         *read(31, long=20_000),
         response(minute=32, read=20_000, long=3000),
+        # Nor is waiting for CI a failure.
+        *(record for minute in (33, 34, 35) for record in make(minute, command=POLL, read=23_000)),
+        response(minute=36, read=23_000),
         id=THIRD,
         prompt="Be thrifty",
     )
@@ -79,7 +90,7 @@ def test_each_expense_has_its_cost_and_place(spent):
     assert sum(turn["cost_usd"] for turn in turns) == pytest.approx(
         spent.cli("stats", "--json").json["cost_usd"]
     )
-    assert "Read 2 times unchanged: pool.py" in spent.cli("stats", "--costly").out
+    assert "Read 2 times unchanged: pool.py in db" in spent.cli("stats", "--costly").out
     tools = Tools(Connection(spent.settings, spent.home))
     assert '"kind": "expired_cache"' in tools.stats(scope="all", costly=True)
 
@@ -92,6 +103,35 @@ async def test_the_pane_opens_an_expense_in_the_reader_which_prices_each_turn(sp
         assert "› Cache expired over 35 min: 106k tokens sent again" in user.text
         await user.press("enter")
         assert f"❯ ┃ you  01 Mar 10:40 · {cost}" in user.text and "── compacted ──" in user.text
+        await user.press("g")
+        assert "✓ Read  db/pool.py" in user.text and user.text.count("✗ Bash  make | head") == 3
+
+
+def test_a_page_counts_a_failed_check_whatever_its_exit_status(spent):
+    assert "5 tool calls, 3 failed" in spent.cli("export", claude.FIRST, "--format", "html").out
+
+
+@pytest.mark.parametrize(
+    ("command", "is_poll"),
+    [
+        ("sleep 30 && gh run view 12 --exit-status", True),
+        ("GH_PAGER= gh -R a/b pr checks", True),
+        ("glab ci status", True),
+        ("kubectl rollout status deploy/api", True),
+        ("curl -fs localhost:80/healthz", True),
+        ("pgrep -f server", True),
+        ("git fetch && git status", False),
+        ("cargo test status", False),
+        ("pytest tests/status.py", False),
+        ("gh pr create", False),
+    ],
+)
+def test_a_poll_asks_after_something_else(command, is_poll):
+    assert bool(POLL_COMMAND.search(command)) is is_poll
+
+
+def test_an_estimate_that_adds_less_than_a_cent_is_left_out():
+    assert amounts.cost(Tally(cost=213.02, uncounted_cost=0.001, unpriced=1)) == "at least $213.02"
 
 
 def test_a_turn_with_placeholder_counts_has_an_estimate_wherever_it_is_shown(instance):

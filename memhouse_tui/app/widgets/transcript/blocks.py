@@ -1,5 +1,6 @@
 """How each kind of part looks."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
@@ -27,6 +28,7 @@ DIM = Style(dim=True)
 ASIDE = Style(dim=True, italic=True)
 DIFF_COLOURS = {"+": Style(color="green"), "-": Style(color="red"), "@": Style(color="cyan")}
 """By a line's first character."""
+_PATH = re.compile(r"(?:[A-Za-z]:|[\w.~-]*)[/\\][^\s|*]{1,1000}")
 
 
 class Fold(IntEnum):
@@ -96,7 +98,7 @@ class Layout:
         result = self.pages.result_of(part) if part.kind == "tool_call" else part
         edits = self.pages.edits(part)
         if part.kind == "tool_call":
-            about = diff_text.target(edits) or call_target(part.text)
+            about = diff_text.target(edits) or call_target(part.text, self.pages.session.folder)
             style = Style()
         elif part.kind == "tool_result":
             about = "result"
@@ -107,12 +109,11 @@ class Layout:
             about = "" if fold else part.text
         outcome = f"  {diff_text.counts(edits)}" if edits else ""
         if result and result.kind == "tool_result":
-            failed = self.pages.edits_failed(part) if edits else result.is_error
+            failed = self.pages.has_failed(result)
             sign = _segment("✗ ", "bold red") if failed else _segment("✓ ", "green")
             outcome = f"  failed, {_extent(result)}" if failed else outcome or f"  {_extent(result)}"
         room = max(self.width - 4 - cell_len(name) - len(outcome), 1)
-        about = one_line(about, room + 1)
-        about = set_cell_size(about, room - 1) + "…" if cell_len(about) > room else set_cell_size(about, room)
+        about = _fitted(about, room)
         label = Segment(f"{name}  ", ASIDE if part.kind[:4] != "tool" else Style(bold=True))
         row = Row([label, Segment(about, style), Segment(outcome, DIM)], sign)
         mark([row], self.highlighter)
@@ -149,7 +150,8 @@ class Layout:
             clipped = len(part.text) == PREVIEW_CHARACTERS and not edits
             rest = f"{_extent(part)} in all" if clipped else plural(left, "line")
             rows.append(Row([Segment(f"… {rest}", DIM)]))
-        return self._finished(rows, part, _segment("  │ ", "red" if part.is_error else "dim"))
+        failed = part.kind == "tool_result" and self.pages.has_failed(part)
+        return self._finished(rows, part, _segment("  │ ", "red" if failed else "dim"))
 
     def _around_hits(self, text: str, lines: list[str]) -> Iterator[tuple[int, str]]:
         columns: dict[int, int] = {}
@@ -167,6 +169,14 @@ class Layout:
         for row in rows:
             row.gutter = gutter
         return rows
+
+
+def _fitted(text: str, room: int) -> str:
+    """On one line of exactly that width. A path loses its start, so that the file's name shows."""
+    if cell_len(text) > room and _PATH.fullmatch(text):
+        return "…" + set_cell_size(one_line(text, len(text))[::-1], room - 1)[::-1]
+    text = one_line(text, room + 1)
+    return set_cell_size(text, room - 1) + "…" if cell_len(text) > room else set_cell_size(text, room)
 
 
 def _extent(part: StoredPart) -> str:

@@ -3,10 +3,11 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from memhouse_engine.base.parallel import both
 from memhouse_engine.editors.kit.edits.diffs import FileChange
 from memhouse_engine.house.house import House
 from memhouse_engine.query.changes.records import Edit
-from memhouse_engine.query.changes.window import edits_in
+from memhouse_engine.query.changes.window import edits_in, failed_checks_in
 from memhouse_engine.query.sessions.parts import StoredPart, window
 from memhouse_engine.query.sessions.session import Session
 
@@ -24,6 +25,7 @@ class Fetched:
     parts: list[StoredPart]
     edits: dict[int, list[Edit]] = field(default_factory=dict)
     """By the `seq` of each call to an edit tool."""
+    failed_checks: set[int] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,10 @@ class PageRequest:
         parts = window(house, session, self.seqs.start, self.seqs.stop, clip=clip)
         if self.whole or not any(part.kind == "tool_call" for part in parts):
             return Fetched(parts)
-        return Fetched(parts, edits_in(house, session, self.seqs))
+        edits, failed = both(
+            lambda: edits_in(house, session, self.seqs), lambda: failed_checks_in(house, session, self.seqs)
+        )
+        return Fetched(parts, edits, failed)
 
 
 class NotLoaded(Exception):
@@ -51,13 +56,17 @@ class Pages:
         self._pages: dict[int, dict[int, StoredPart]] = {}
         self._whole: dict[int, StoredPart | None] = {}
         self._edits: dict[int, list[Edit]] = {}
+        self._failed_checks: set[int] = set()
 
     def edits(self, part: StoredPart) -> list[FileChange]:
         """What a call to an edit tool asked for. Any other part has none."""
         return [edit.change for edit in self._edits.get(part.seq, [])] if part.kind == "tool_call" else []
 
-    def edits_failed(self, call: StoredPart) -> bool:
-        return not all(edit.applied for edit in self._edits.get(call.seq, []))
+    def has_failed(self, result: StoredPart) -> bool:
+        """An edit or a check can fail with a result that is no error."""
+        if edits := self._edits.get(result.call_seq):
+            return not all(edit.applied for edit in edits)
+        return result.is_error or result.call_seq in self._failed_checks
 
     def peek(self, seq: int) -> StoredPart | None:
         return self._pages.get(seq // PAGE, {}).get(seq)
@@ -103,5 +112,6 @@ class Pages:
             self._pages[seq // PAGE] = {part.seq: part for part in parts if 0 <= part.seq - seq < PAGE}
         for number in sorted(self._pages, key=lambda number: abs(number - start // PAGE))[KEPT_PAGES:]:
             del self._pages[number]
+        self._failed_checks = self._failed_checks.difference(want.seqs) | fetched.failed_checks
         edits = self._edits | fetched.edits
         self._edits = {seq: changes for seq, changes in edits.items() if seq // PAGE in self._pages}
