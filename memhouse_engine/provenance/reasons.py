@@ -9,6 +9,10 @@ from itertools import islice
 
 MAX_REASON = 400
 _MIN_HEADLINE = 25
+_OPENING_LINES = 3
+_HEADLINE_LINES = 8
+"""Past a reply's opening only a report of a change is a headline, and past these lines nothing is."""
+_MIN_SUBJECT_WORDS = 2
 _MIN_PROSE = 20
 """Bytes outside inline code, so that a list of files is no explanation."""
 _MIN_SCORE = 1.5
@@ -49,6 +53,29 @@ _CAUSE = re.compile(
 _EFFECT = re.compile(
     r"(?i)\b(?:now|fix(?:es|ed)?|add(?:s|ed)|remov(?:es|ed)|chang(?:es|ed)|replac(?:es|ed))\b"
 )
+_LIST_ITEM = re.compile(r"[ \t]*(?:[-*•>]|\d+[.)]) ")
+_REPORT = re.compile(
+    r"(?:(?:I|We)(?:['’]ve| have)? (?:\w+ly |also |now )?)?"
+    r"(?i:(?!un|mixed|detailed|based|related)[a-z]{2,}[^\We]ed|made|built|wrote|rewrote|split|set up)"
+    r" (?![-—–(])"
+)
+"""The start of a sentence that tells what was done."""
+_NO_HEADLINE = re.compile(
+    r"(?i)(?:sorry|apolog\w+|thanks?|(?:good|great|nice|fair) (?:catch|point|question|call|idea)"
+    r"|i(?:['’]m| am| think| understand| now| apologi[sz]e| was wrong| agree)|my (?:mistake|bad|apologies)"
+    r"|(?:option|approach|step|phase|alternative) \w|if|feel free|please|note|it|they|so|but"
+    r"|(?:this|that|these|those)(?:['’]s| is| are| was| were| \w+(?:[^\Ws]s|ed)| will| should| way))\b"
+)
+"""Words for the user, a choice on offer, or a sentence that needs the one before."""
+_YOU = re.compile(r"(?i)\byour?\b")
+_EMPTY_WORD = re.compile(
+    r"(?i)all|and|are|the|was|were|has|have|had|been|now|not|for|with|that|this|both|yes|just|there|what|its"
+    r"|every\w*|already|also|still|again|here|should|zero|good|news|great|right|fine|done|ready|clean|green"
+    r"|place|\w+ly|(?:add|appl|address|chang|check|complet|fail|finish|fix|focus|implement|lint|look|pass"
+    r"|refactor|resolv|success|test|updat|verif|work|expect|compil|build)(?:e?[sd]?|ing|ied|y|er|ation|ful)"
+    r"|(?:bug|code|error|file|issue|output|plan|problem|summary|task|warning|comment|unit|integration)s?"
+)
+"""It could be said at the end of any session."""
 _INLINE_CODE = re.compile(r"`[^`]*`|\*\*|\[[^][]*\]\([^()]*\)")
 _FILE = re.compile(
     r"(?<![\w.-])[\w-]+\.(?:py|go|rs|[jt]sx?|java|kt|rb|c|h|cpp|cs|swift|php|sh|mdx?|ya?ml|toml)\b"
@@ -90,11 +117,33 @@ def is_narration(text: str) -> bool:
 
 
 def headline(reply: str) -> str:
-    """The first sentence of a reply that says something, which "Done." and "Here is a summary:" do not."""
-    passages = islice(_passages(Reply(0, reply)), 3)
-    sentences = [one for passage in passages for one in _SENTENCE_END.split(passage.text)]
-    long = [one for one in sentences if len(one) >= _MIN_HEADLINE] or sentences
-    return next((one for one in long if not _STATUS.search(one)), "".join(long[:1]))
+    """The first sentence of a reply that tells an outcome to someone who has read nothing else, if any."""
+    sentences = []
+    lines = islice(_PASSAGE.finditer(_CODE_BLOCK.sub("", reply)), _HEADLINE_LINES)
+    for number, line in enumerate(() if reply.lstrip().startswith("{") else lines):
+        is_detail = number >= _OPENING_LINES or bool(_LIST_ITEM.match(line[0]))
+        for sentence in _SENTENCE_END.split(_without_opener(line[1].replace("**", ""))):
+            if _stands_alone(sentence[:MAX_REASON], is_detail=is_detail):
+                sentences.append(sentence[:MAX_REASON])
+    return next((one for one in sentences if not _STATUS.search(one)), "".join(sentences[:1]))
+
+
+def _stands_alone(sentence: str, *, is_detail: bool) -> bool:
+    """An item of a list or a later line counts only if it tells of a change."""
+    if is_narration(sentence) or _NO_HEADLINE.match(sentence) or sentence.endswith(("?", "？")):
+        return False
+    is_whole = (
+        sentence.endswith((".", "!", "。", "！")) and len(sentence.encode(errors="replace")) >= _MIN_HEADLINE
+    )
+    is_statement = is_whole and (not is_detail or " now " in sentence) and not _YOU.search(sentence)
+    if not (_REPORT.match(sentence) or is_statement):
+        return False
+    words = re.findall(r"[\u3040-\u9fff]{2}|[^\W\d]{3,}", sentence)
+    return sum(not _EMPTY_WORD.fullmatch(word) for word in words) >= _MIN_SUBJECT_WORDS
+
+
+def _without_opener(line: str) -> str:
+    return line[opener.end() if (opener := _OPENER.match(line)) else 0 :].strip()
 
 
 class Reasons:
@@ -137,9 +186,7 @@ class Reasons:
 def _passages(reply: Reply) -> Iterator[_Passage]:
     is_first = True
     for line in _PASSAGE.findall(_CODE_BLOCK.sub("", reply.text)):
-        for text in _without_narration(
-            line[opener.end() if (opener := _OPENER.match(line)) else 0 :].strip()
-        ):
+        for text in _without_narration(_without_opener(line)):
             if len(_INLINE_CODE.sub("", text).encode(errors="replace")) >= _MIN_PROSE:
                 score = 2.0 * bool(_CAUSE.search(text)) + 0.5 * bool(_EFFECT.search(text))
                 score += reply.is_conclusion * (1.5 if is_first else 0.75) - 2.5 * bool(_STATUS.search(text))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from memhouse_engine.base.text import one_line, plural
 from memhouse_tui.text import amounts
+from memhouse_tui.text.shortening import cut, repeats, spoken, topic
 
 if TYPE_CHECKING:
     from memhouse_engine.provenance.blame.authors import Author
@@ -19,6 +20,7 @@ _KINDS = {"create": "new", "edit": "", "delete": "deleted", "rename": "renamed"}
 _STATES = {"interrupted": "Interrupted.", "running": "Unfinished.", "waiting": "Waiting for an answer."}
 _LINK = re.compile(r"\[([^\]]{1,200})\]\([^)]{1,1000}\)")
 _LAYOUT = re.compile(r"^```(?s:.*?)(?:^```|\Z)|^\|.*|^#+ ", re.MULTILINE)
+_MAX_SUBJECT = 72
 
 
 def file_name(file: "ChangedFile") -> str:
@@ -85,15 +87,17 @@ def period(digest: "Digest") -> str:
     return f"on {day}" if day == since else f"from {since} to {day}"
 
 
-def effort(entries: Sequence["Entry"]) -> str:
+def effort(entries: Sequence["Entry"], *, narrow: bool = False) -> str:
     """Active time and cost."""
     from memhouse_engine.usage.tally import Tally
 
     spent = Tally()
     for entry in entries:
         spent.add(entry.spent)
-    cost = "cost unknown" if spent.cost is None else amounts.cost(spent)
-    return f"{duration(sum(entry.active_seconds for entry in entries))} active, {cost}"
+    time = duration(sum(entry.active_seconds for entry in entries))
+    if narrow:
+        return time if spent.cost is None else f"{time} · {amounts.recorded_cost(spent)}"
+    return f"{time} active, {'cost unknown' if spent.cost is None else amounts.cost(spent)}"
 
 
 def digest_markdown(digest: "Digest") -> Iterator[str]:
@@ -116,13 +120,7 @@ def digest_markdown(digest: "Digest") -> Iterator[str]:
 
 def entry_markdown(entry: "Entry", ref: str) -> str:
     told = f": {_prose(said, 240)}" if (said := outcome(entry)) else ""
-    return f"- **{_prose(_title(entry), 60)}**{told} ({_code(ref)})"
-
-
-def _title(entry: "Entry") -> str:
-    """A title that is a first prompt may have been cut inside a link. A long one is cut at a word."""
-    title = re.sub(r"https?://(?:www\.)?|\]\(\S*|[*\[]", "", entry.session.name)
-    return re.sub(r"^(?=.{61})(.{20,59}) .*", r"\1…", title)
+    return f"- **{_prose(topic(entry.session.name), 60)}**{told} ({_code(ref)})"
 
 
 def outcome(entry: "Entry") -> str:
@@ -130,11 +128,13 @@ def outcome(entry: "Entry") -> str:
     commits = list(dict.fromkeys(commit.subject for commit in entry.changes.commits))
     if commits:
         more = f" and {len(commits) - 1:,} more" if len(commits) > 1 else ""
-        said = f"Committed “{one_line(commits[0], 80)}”{more}."
+        said = f"Committed “{cut(one_line(commits[0]), _MAX_SUBJECT)}”{more}."
+        if repeats(commits[0], topic(entry.session.name)):
+            said = f"Made {plural(len(commits), 'commit')}."
     else:
-        said = one_line(without_links(entry.outcome).replace("**", ""), 120)
-        # An item of a list, or a sentence that had to be cut, says less than the files do.
-        if (files := entry.changes.files) and not said.endswith((".", "!", "。")):
+        said = spoken(without_links(entry.outcome))
+        # A sentence that had to be cut says less than the files do.
+        if (files := entry.changes.files) and (not said or said.endswith("…")):
             more = f" and {plural(len(files) - 1, 'more file')}" if len(files) > 1 else ""
             said = f"Changed {one_line(files[0].path.rpartition('/')[2], 60)}{more}."
     notes = ["A check failed."] if entry.checked == "failed" else []

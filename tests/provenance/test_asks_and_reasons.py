@@ -1,10 +1,13 @@
 from datetime import UTC, datetime
+from unittest.mock import Mock
 
 import pytest
 
 from memhouse_engine.house.activity import Turn
 from memhouse_engine.provenance.reasons import Reasons, Reply, headline
 from memhouse_engine.query.sessions.asks import ask_of
+from memhouse_tui.text.provenance import outcome
+from memhouse_tui.text.shortening import spoken, topic
 
 FINDINGS = """\
 1. **Retry** on timeouts
@@ -114,3 +117,30 @@ def test_a_headline_is_the_first_sentence_that_says_something():
     assert headline("Done! Here is what changed:\n\n- The pool now has twenty connections. It had five.") == (
         "The pool now has twenty connections."
     )
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "You were right to question the pool's size.",
+        "Two ways:\n\n**Option 1: Remove the lock (simplest)**",
+        "I've successfully fixed the issue, and all tests pass.",
+        "Tests:\n- `test_pool` - verifies that the pool grows",
+        "This prevents a second checkout from waiting.",
+        '{\n"verdict": "Fine. The user gave clear instructions."\n}',
+    ],
+)
+def test_a_reply_that_tells_no_outcome_has_no_headline(reply):
+    assert headline(reply) == ""
+
+
+def test_the_digest_leaves_out_what_nobody_would_say_aloud():
+    assert topic("/plan can you review https://example.com/a/b/pool.py today? It is slow") == (
+        "review …/pool.py today"
+    )
+    entry = Mock(state="answered", checked="passed")
+    entry.session.name = "Retrying Refunds"
+    entry.changes.commits = [Mock(subject="Retry refunds"), Mock(subject="Tidy")]
+    assert outcome(entry) == "Made 2 commits."
+    said = "I've successfully removed the lock (line 7) from `checkout(a, b)`, which let" + " very" * 20
+    assert spoken(said) == "Removed the lock from `checkout(a, b)`."

@@ -22,13 +22,18 @@ from memhouse_tui.app.keys import bind, key_for
 from memhouse_tui.app.screens.changes import ChangesScreen
 from memhouse_tui.app.screens.dialogs import Ask
 from memhouse_tui.app.shell import shell
-from memhouse_tui.app.theme import joined, line
+from memhouse_tui.app.theme import joined, line, squeezed
 from memhouse_tui.app.widgets.ends import Ends
 from memhouse_tui.app.widgets.hints import Hints
 from memhouse_tui.app.widgets.notice import Notice
 from memhouse_tui.text import provenance
+from memhouse_tui.text.shortening import topic
 
 _PERIODS = ("since:monday", "since:1w", "since:1m", "since:today", "since:yesterday")
+_MARGINS = 6
+"""Columns for a row's indent and the scroll bar."""
+_MIN_WIDTH = 20
+_WIDE = 90
 
 
 class DigestScreen(Screen[None]):
@@ -90,24 +95,36 @@ class DigestScreen(Screen[None]):
     def _show(self, found: Digest) -> None:
         self.found = found
         self._head(provenance.period(found))
-        totals = f"{plural(len(found.entries), 'session')}, {provenance.effort(found.entries)}"
+        totals = f"{plural(len(found.entries), 'session')} · {provenance.effort(found.entries, narrow=True)}"
         totals += f" (estimate at prices of {as_of_in_words()})"
         self.query_one("#totals", Ends).show(line(totals if found.entries else "", "dim"))
-        options: list[Option] = []
-        self.entries = {}
-        for project, entries in found.projects.items():
-            heading = joined(line(project or "No project", "bold $secondary"), provenance.effort(entries))
-            options.append(Option(Content("\n " if options else " ") + heading, disabled=True))
-            for entry in entries:
-                self.entries[len(options)] = entry
-                options.append(Option(Content("\n").join(_lines(entry))))
-        listed = self.query_one(OptionList).set_options(options)
-        listed.highlighted = next(iter(self.entries), None)
+        self._list(found)
+        self.query_one(OptionList).highlighted = next(iter(self.entries), None)
         self.query_one(Notice).hide()
         if not self.entries:
             advice = f"{key_for(self, 'digest.period')} chooses another period."
             self.query_one(Notice).tell(f"Nothing happened {provenance.period(found)}.", advice)
         self.refresh_bindings()
+
+    def _list(self, found: Digest) -> None:
+        width = max(self.size.width - _MARGINS, _MIN_WIDTH)
+        options: list[Option] = []
+        self.entries = {}
+        for project, entries in found.projects.items():
+            name = line(project or "No project", "bold $secondary")
+            heading = squeezed(name, line(provenance.effort(entries, narrow=True), "dim"), width + 2)
+            options.append(Option(Content("\n " if options else " ") + heading, disabled=True))
+            for entry in entries:
+                self.entries[len(options)] = entry
+                options.append(Option(Content("\n").join(_lines(entry, width))))
+        self.query_one(OptionList).set_options(options)
+
+    def on_resize(self) -> None:
+        if self.found:
+            listed = self.query_one(OptionList)
+            highlighted = listed.highlighted
+            self._list(self.found)
+            listed.highlighted = highlighted
 
     @property
     def entry(self) -> Entry | None:
@@ -143,8 +160,13 @@ class DigestScreen(Screen[None]):
         self.app.push_screen(Ask("Filter the digest", "since:friday until:yesterday project:shop"), chosen)
 
 
-def _lines(entry: Entry) -> Iterator[Content]:
-    title = line(entry.session.name, "bold", 70)
-    yield Content("   ") + joined(title, f"{entry.began:%a %d %b}", provenance.effort([entry]))
+def _lines(entry: Entry, width: int) -> Iterator[Content]:
+    """The title gives way to the facts, and the outcome wraps. A narrow screen has no room for the cost."""
+    time = provenance.duration(entry.active_seconds)
+    effort = provenance.effort([entry], narrow=True) if width >= _WIDE else time
+    facts = joined(effort, f"{entry.began:%a %d %b}")
+    room = max(width - facts.cell_length - 2, _MIN_WIDTH)
+    title = line(topic(entry.session.name, room), "bold")
+    yield Content("   ") + squeezed(title, facts, width)
     if outcome := provenance.outcome(entry):
-        yield Content("     ") + line(outcome, limit=300)
+        yield from (Content("     ") + row for row in line(outcome, limit=300).wrap(width - 2))
