@@ -12,6 +12,9 @@ from memhouse_engine.errors import MemhouseError
 
 _NAMES = {"escape": "Esc", "pageup": "PgUp", "pagedown": "PgDn", "delete": "Del", "slash": "/"}
 
+FAR = 1 << 32
+"""A move of this many rows reaches the end of any list."""
+
 
 def bind(
     id: str, keys: str, help: str, hint: str = "", *, action: str = "", priority: bool = False

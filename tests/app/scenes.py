@@ -3,7 +3,7 @@
 To look at one: `python -m tests.app.screenshots NAME --out FOLDER [--light]`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from unittest.mock import Mock, patch
 
 from memhouse_engine.demo import PROJECT
@@ -21,13 +21,17 @@ class Scene:
     keys: tuple[str, ...] = ()
     size: tuple[int, int] = (132, 34)
     picture: bool = True
+    teammates: list[str] = field(default_factory=list)
 
     def app(self, settings):
         return MemhouseApp(Connection(settings, settings.user_home / PROJECT, lambda: NOW))
 
     async def play(self, pilot):
         user = User(pilot)
-        with patch("shutil.disk_usage", return_value=Mock(free=212 << 30)):
+        with (
+            patch("shutil.disk_usage", return_value=Mock(free=212 << 30)),
+            patch("memhouse_engine.teams.shares.other_members", return_value=self.teammates),
+        ):
             await user.go(self.pane)
         await user.type(self.text)
         await user.press(*self.keys)
@@ -51,7 +55,7 @@ SCENES = [
     Scene("import-choose", "Import", size=(80, 24), picture=False),
     Scene("usage", "Usage"),
     Scene("usage-small", "Usage", size=(80, 24), picture=False),
-    Scene("sharing", "Sharing", keys=("n", *"bob", "down", "ctrl+l", "enter"), size=(80, 24)),
+    Scene("sharing", "Sharing", keys=("n", "down", "ctrl+l", "enter"), size=(80, 24), teammates=["bob"]),
     Scene("invites", "Invites", size=(80, 24), picture=False),
     Scene("house", "House"),
     Scene("house-small", "House", size=(80, 24), picture=False),

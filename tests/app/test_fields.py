@@ -12,7 +12,7 @@ LONG = "a-long-stretch-of-text-" * 5 + "tail"
         ("Search", ["ctrl+p"]),
         ("Search", ["enter", "slash"]),
         ("Usage", ["slash"]),
-        ("Sharing", ["n"]),
+        ("Search", ["enter", "e"]),
         ("Import", []),
     ],
 )

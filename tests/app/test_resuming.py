@@ -10,7 +10,9 @@ async def test_the_pane_puts_this_repository_first_and_copies_the_command(in_dem
         assert [session.project for session in sessions[:6]] == ["shop-api"] * 5 + ["storefront"]
         assert len({session.ref for session in sessions}) == len(sessions)
         assert "ready to resume" in user.lines[3]
-        await user.press("y")
+        await user.press("end")
+        assert user.app.pane.sessions.index == len(sessions) - 1
+        await user.press("home", "y")
         assert (
             user.app.clipboard
             == f"cd {demo.user_home}/src/shop-api && claude --resume {sessions[0].native_id}"

@@ -66,3 +66,9 @@ async def test_a_table_keeps_its_cursor_on_the_same_item(instance):
         table.fill([("c", ["c", 3]), ("a", ["[/a]", 1]), ("b", ["b", 20])])
         await user.sees("[/a]      1")
         assert table.selected == "b"
+
+
+async def test_someone_alone_is_not_offered_a_share(in_demo):
+    async with in_demo("Sharing") as user:
+        await user.press("n")
+        assert "first invite a teammate" in user.text and "n share" not in user.text

@@ -17,7 +17,7 @@ from memhouse_engine.query.search.results import Hit, Results
 from memhouse_engine.query.search.searcher import search
 from memhouse_engine.query.sessions.catalog import Catalog
 from memhouse_engine.query.sessions.session import Key
-from memhouse_tui.app.keys import bind, key_for
+from memhouse_tui.app.keys import FAR, bind, key_for
 from memhouse_tui.app.panes.listing import ACT, ListingPane, verdicts
 from memhouse_tui.app.theme import joined, line
 from memhouse_tui.app.widgets.ends import Ends
@@ -37,6 +37,8 @@ class ResumePane(ListingPane):
         ACT,
         bind("recent.down", "j", "Next session", action="move(1)"),
         bind("recent.up", "k", "Previous session", action="move(-1)"),
+        bind("recent.first", "home,g", "First session", action=f"move({-FAR})"),
+        bind("recent.last", "end,G", "Last session listed", action=f"move({FAR})"),
         bind("recent.search", "slash,escape", "Search instead", "search", action="app.pane('Search')"),
     ]
 

@@ -46,6 +46,7 @@ keeps what someone shares with you out of your searches.
         self.given = Table[GivenShare]("reader", "sessions", "ends", "scope", right=[1])
         self.received = Table[ReceivedShare]("owner", "sessions", right=[1])
         self.others: list[str] | None = None
+        self.is_alone = False
 
     def lists(self) -> ComposeResult:
         yield Static(id="alone", classes="section")
@@ -71,7 +72,8 @@ keeps what someone shares with you out of your searches.
         self.received.fill((s, (s.owner, s.extent)) for s in received)
         self.given.display = bool(given)
         self.received.display = bool(received)
-        alone = others == [] and not given and not received
+        self.is_alone = alone = others == [] and not given and not received
+        self.refresh_bindings()
         self.query(".heading").set(display=not alone)
         self.query_one("#none-received").display = not received and not alone
         explanation = self.query_one("#alone", Static)
@@ -91,6 +93,7 @@ keeps what someone shares with you out of your searches.
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         applies = {
+            "new": not self.is_alone,
             "open": not self.has_focus,
             "revoke": self.given.has_focus,
             "mute": self.received.has_focus,

@@ -16,7 +16,7 @@ from memhouse_engine.provenance.blame import targets
 from memhouse_engine.provenance.blame.authors import Author, Blame
 from memhouse_tui.app import messages
 from memhouse_tui.app.jobs import Jobs
-from memhouse_tui.app.keys import bind
+from memhouse_tui.app.keys import FAR, bind
 from memhouse_tui.app.screens.dialogs import Ask
 from memhouse_tui.app.shell import shell
 from memhouse_tui.app.theme import editor_name, joined, line, tilde
@@ -26,8 +26,6 @@ from memhouse_tui.app.widgets.hints import Hints
 from memhouse_tui.app.widgets.notice import Notice
 from memhouse_tui.app.widgets.table import Table
 from memhouse_tui.text import provenance
-
-_FAR = 1 << 32
 
 
 def ask_what_to_blame(app: App[Any]) -> None:
@@ -59,8 +57,8 @@ class BlameScreen(Screen[None]):
         bind("blame.up", "k,up", "Up a line", action="move(-1)"),
         bind("blame.page_down", "space,pagedown", "Down a page", action="pages(1)"),
         bind("blame.page_up", "b,pageup", "Up a page", action="pages(-1)"),
-        bind("blame.start", "g,home", "To the start", action=f"move({-_FAR})"),
-        bind("blame.end", "G,end", "To the end", action=f"move({_FAR})"),
+        bind("blame.start", "g,home", "To the start", action=f"move({-FAR})"),
+        bind("blame.end", "G,end", "To the end", action=f"move({FAR})"),
     ]
 
     def __init__(self, target: str) -> None:

@@ -13,7 +13,7 @@ from textual.reactive import reactive
 from textual.widget import Widget
 
 from memhouse_engine.query.sessions.session import Session
-from memhouse_tui.app.keys import bind
+from memhouse_tui.app.keys import FAR, bind
 from memhouse_tui.app.theme import line
 
 _NAME_CELLS = 26
@@ -39,6 +39,8 @@ class Ranking(Widget, can_focus=True):
         bind("ranking.up", "up,k", "Previous row", action="move(-1)"),
         bind("ranking.page_down", "pagedown", "Next page", action="page(1)"),
         bind("ranking.page_up", "pageup", "Previous page", action="page(-1)"),
+        bind("ranking.first", "home,g", "First row", action=f"move({-FAR})"),
+        bind("ranking.last", "end,G", "Last row", action=f"move({FAR})"),
     ]
 
     titled = reactive(True)
