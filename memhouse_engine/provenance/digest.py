@@ -10,7 +10,6 @@ from typing import TypeVar
 import msgspec
 
 from memhouse_engine.base.repositories import FOLDER, is_known
-from memhouse_engine.errors import UsageError
 from memhouse_engine.house.activity import Turn
 from memhouse_engine.house.house import House
 from memhouse_engine.provenance.changes import CommitFacts, FileFacts, commit_facts, file_facts
@@ -140,8 +139,6 @@ def digest(cached: CachedHouse, request: Request) -> Digest:
     now = request.now or datetime.now().astimezone()
     query = parse(request.text, now)
     since = query.since or (query.until or now) - DEFAULT_PERIOD
-    if query.until and query.until <= since:
-        raise UsageError("The period ends before it begins.", "Swap since and until.")
     others = request.scope == "mine" and any(wanted.key == "user" for wanted in query.filters)
     request = replace(
         request,
