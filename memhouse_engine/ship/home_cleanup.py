@@ -1,7 +1,7 @@
 """Taking forgotten sessions and redacted texts out of this machine's home."""
 
 import shutil
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from memhouse_engine.base import past_queries
@@ -23,7 +23,7 @@ def remove_sessions(
     checkpoints.withhold(refs)
     for ref in refs:
         shutil.rmtree(staging_folder(home, ref), ignore_errors=True)
-    _mask_staged_files(home, QuotationMasker(forgotten, ()))
+    mask_staged_files(home, QuotationMasker(forgotten, ()))
     past_queries.drop(home, lambda query: query.led_to in refs)
     ids = [ref.partition(":")[2].partition("~")[0].encode() for ref in refs]
     _rewrite_logs(home, lambda log: _without_lines(log, [id for id in ids if len(id) >= SHORT_ID]))
@@ -32,20 +32,17 @@ def remove_sessions(
 def remove_texts(home: Path, checkpoints: Checkpoints, eraser: Eraser) -> None:
     checkpoints.withhold_text(lambda body: bool(eraser.find(body)))
     past_queries.drop(home, lambda query: eraser.erased(query.text) != query.text)
-    _mask_staged_files(home, eraser)
+    mask_staged_files(home, eraser)
     _rewrite_logs(home, lambda data: eraser.mask(data)[0])
 
 
-def _mask_staged_files(home: Path, masking: Masking) -> None:
-    """Keep the files, since a command that `resume` or `handoff` printed may still be run."""
-    for file in _staged_files(home):
+def mask_staged_files(home: Path, masking: Masking, refs: Collection[str] = ()) -> None:
+    """Mask those of `refs`, or all. They stay, since a command that `resume` printed may still be run."""
+    folders = [staging_folder(home, ref) for ref in refs] or [staging_folder(home, "any").parent]
+    for file in (path for folder in folders for path in folder.rglob("*") if path.is_file()):
         before = file.read_bytes()
         if (after := masking.mask(before)[0]) != before:
             write_private(file, after)
-
-
-def _staged_files(home: Path) -> Iterator[Path]:
-    return filter(Path.is_file, staging_folder(home, "any").parent.rglob("*"))
 
 
 def _without_lines(log: bytes, ids: list[bytes]) -> bytes:

@@ -27,6 +27,7 @@ from memhouse_engine.ingest.row_redaction import scrub, survey
 from memhouse_engine.ingest.session_masker import SessionMasker
 from memhouse_engine.secrets.encodings import unescaped
 from memhouse_engine.secrets.known import KnownSecrets, Values
+from memhouse_engine.ship import home_cleanup
 from memhouse_engine.ship.checkpoints import SecretSpan
 from memhouse_engine.ship.roots import machine_of
 
@@ -56,6 +57,13 @@ def read_back(source: Source, spans: Iterable[SecretSpan], masker: SessionMasker
             with logs[span.stream].open("rb") as file:
                 file.seek(span.offset)
                 masker.learn(unescaped(file.read(span.length)), span.kind)
+
+
+def erase_mentions(house: House, family: str, known: KnownSecrets) -> None:
+    """Mask values in what the house has of a family, and in the files that were prepared from it."""
+    if not (found := survey(house, known, [family])).is_clean:
+        home_cleanup.mask_staged_files(house.settings.home, known, {family}.union(*found.refs.values()))
+        scrub(house, known, found)
 
 
 def _logs(source: Source) -> dict[str, Path]:
@@ -111,9 +119,8 @@ class FamilySecrets:
             missed = {value: kind for value, kind in relatives.items() if value not in shipped.masked}
             by_family[shipped.family] |= {**missed, **shipped.to_erase}
         for family, values in by_family.items():
-            known = KnownSecrets.of(values)
-            if values and not (found := survey(self._house, known, [family])).is_clean:
-                scrub(self._house, known, found)
+            if values:
+                erase_mentions(self._house, family, KnownSecrets.of(values))
 
     def _masked_sources(self, families: Collection[str]) -> dict[str, list[SessionRow]]:
         sources: dict[str, list[SessionRow]] = {family: [] for family in families}

@@ -4,20 +4,17 @@ A unit counts for nothing until a manifest lists it, and a copy is held once its
 that is cut off asks for the copy again, and is sent only the units that are still missing.
 """
 
-from collections import defaultdict
 from collections.abc import Collection
-from contextlib import closing, suppress
+from contextlib import closing
 
 from memhouse_engine.house import archive, schema
 from memhouse_engine.house.archive import Archived
-from memhouse_engine.ingest import blocks, enforcement, quotation_search, row_redaction
+from memhouse_engine.ingest import blocks, enforcement, quotation_search
 from memhouse_engine.ingest.archive_redaction import unit_row
 from memhouse_engine.ingest.blocks import FORGOTTEN, REDACTED
 from memhouse_engine.ingest.mask import Masker
-from memhouse_engine.secrets.known import KnownSecrets
 from memhouse_engine.sync import validation
 from memhouse_engine.sync.inventory import Inventory
-from memhouse_engine.sync.late_secrets import newly_masked
 from memhouse_engine.sync.merge import histories
 from memhouse_engine.sync.merge.bookmarks import Bookmarks
 from memhouse_engine.sync.merge.derivation import Copy, Derivation
@@ -120,12 +117,9 @@ class IncomingCopies:
         notes = {history.item.key[1:]: history.notes for history in complete}
         source = InMemory(schema.SOURCES, manifests)
         derivation = Derivation(house, masker, notes, bookmarks)
-        with closing(Merge(house, source, blocks.in_home(house.settings.home), derivation)) as merge:
-            secrets = self._late_secrets(merge.copies)
+        erasures = blocks.in_home(house.settings.home)
+        with closing(Merge(house, source, erasures, derivation, self.inventory.reaches)) as merge:
             merge.write()
-        for family, known in secrets.items():
-            bookmarks.clear()
-            row_redaction.scrub(house, known, row_redaction.survey(house, known, [family]))
         for copy in merge.copies:
             self._note(copy)
         return self.receipt
@@ -181,16 +175,6 @@ class IncomingCopies:
 
     def _has(self, generation: Archived) -> bool:
         return not any(name[:2] in self._missing for name in _units_of([generation]))
-
-    def _late_secrets(self, copies: list[Copy]) -> dict[str, KnownSecrets]:
-        """Find, by family, the values that the arriving bytes mask and the held ones do not."""
-        found: dict[str, dict[str, str]] = defaultdict(dict)
-        for copy in copies:
-            family = self._newer[Key("copy", *copy.key)].family
-            if copy.archived and copy.manifests and self.inventory.reaches(family):
-                with suppress(archive.UnitLost):  # `doctor` reports it.
-                    found[family] |= newly_masked(self.house, copy.archived[0], copy.arriving[0])
-        return {family: KnownSecrets.of(values) for family, values in found.items() if values}
 
     def _note(self, copy: Copy) -> None:
         item = self._newer[Key("copy", *copy.key)]

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
+from memhouse_engine.base.home import staging_folder
 from memhouse_engine.editors import REGISTRY
 from memhouse_engine.house import damage, deletion, retention, schema
 from memhouse_engine.house.marks import MarkRow
@@ -16,10 +17,11 @@ from memhouse_engine.sync.machines import scoped
 from memhouse_engine.sync.merge import bookmarks
 from memhouse_engine.sync.merge.merger import Merge
 from memhouse_engine.sync.registry import Policy
+from memhouse_engine.upkeep.backup import backup
 from tests.fixtures import claude_code, goose
 from tests.fixtures.exports import TUESDAY, chat, rich_chat, unpacked
 from tests.support.machines import Altered, exchange, side
-from tests.support.readers import fixture, write
+from tests.support.readers import fixture, write, write_jsonl
 from tests.sync.sessions import file, holds, names, ref, say, texts, view
 
 SECRET = "zq8Xv3LmT7wPk2Rb"
@@ -298,3 +300,37 @@ def test_only_the_appended_lines_of_a_log_are_derived(laptop, box, monkeypatch):
     assert b"walruses" in checkpoints.read_bytes()
     box.cli("forget", ref("one"), "--yes")
     assert b"walruses" not in checkpoints.read_bytes()
+
+
+@pytest.mark.parametrize("is_house_older", [False, True])
+def test_a_restore_does_not_bring_back_a_value_that_was_masked_later(laptop, box, tmp_path, is_house_older):
+    say(laptop, "one", f"Try {SECRET} first")
+    laptop.ship()
+    saved = backup(laptop.house, tmp_path / "early.zip").path
+    if is_house_older:
+        exchange(laptop, box)
+    staged = [write(staging_folder(each.settings.home, ref("one")) / "log", SECRET) for each in (laptop, box)]
+    say(laptop, "one", f"export DB_PASSWORD={SECRET}")
+    laptop.ship()
+    if is_house_older:
+        assert box.cli("restore", backup(laptop.house, tmp_path / "late.zip").path, "--yes").code == 0
+        assert not holds(box, SECRET) and SECRET not in staged[1].read_text()
+    added = [laptop.cli("restore", saved, "--yes", "--json").json["rows"] for _ in range(2)]
+    exchange(laptop, box)
+    assert texts(box) == texts(laptop) and not holds(laptop, SECRET) and not holds(box, SECRET)
+    assert "session_parts" not in added[0] and not added[1] and SECRET not in staged[0].read_text()
+
+
+def test_a_restored_earlier_version_is_an_earlier_one_on_a_peer_too(laptop, box, tmp_path):
+    say(laptop, "one", "First draft")
+    say(laptop, "two", "Badge 123456")
+    laptop.ship()
+    saved = backup(laptop.house, tmp_path / "saved.zip").path
+    deletion.erase(laptop.house, [ref("one"), ref("two")])
+    write_jsonl(file(laptop, "one"), [claude_code.user("Second draft")])
+    write(laptop.settings.home / "secrets.conf", r"mask Badge (\d{6})")
+    laptop.ship(full=True)
+    laptop.cli("restore", saved, "--yes")
+    exchange(laptop, box)
+    assert texts(box) == texts(laptop) == ["Second draft", "Badge [masked:custom]"]
+    assert box.found("first draft", earlier=True)

@@ -181,6 +181,7 @@ class Derivation:
             self.notes[copy.key].project,
             forgotten=self._masker.forgotten.blocks,
             find_parent=partial(self._parent, generation),
+            remask=_adds_masks(copy, generation),
         )
         companions = {entry.name: entry for entry in entries if entry.companion}
 
@@ -240,6 +241,13 @@ class Derivation:
             self._sink.add(schema.SOURCES, msgspec.structs.replace(copy.manifests[0], written=1).row())
         self._sink.add(schema.SESSIONS, msgspec.json.Encoder().encode_lines(rows.values()))
         copy.rows = list(rows.values())
+
+
+def _adds_masks(copy: Copy, generation: Archived) -> bool:
+    """Check whether it masks more than one that arrives before it, whose text must then not stay current."""
+    masks = [sum(entry.masked for entry in each.manifest.entries) for each in copy.arriving]
+    index = copy.arriving.index(generation)
+    return index > 0 and masks[index] > masks[index - 1]
 
 
 def _appended(before: Archived, after: Archived) -> list[Entry]:

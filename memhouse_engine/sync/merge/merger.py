@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from datetime import timedelta
 from functools import cached_property
 from typing import Any
@@ -19,8 +20,10 @@ from memhouse_engine.ingest import enforcement, lineage
 from memhouse_engine.ingest.activity.rebuild import rebuild
 from memhouse_engine.ingest.archive_redaction import unit_row
 from memhouse_engine.ingest.blocks import NO_ERASURES, Erasures, MetaRow
+from memhouse_engine.ship.session_secrets import erase_mentions
 from memhouse_engine.ship.shipper import HOSTS
-from memhouse_engine.sync.merge import histories
+from memhouse_engine.sync.merge import histories, late_secrets
+from memhouse_engine.sync.merge.bookmarks import Bookmarks
 from memhouse_engine.sync.merge.derivation import Copy, Derivation
 from memhouse_engine.sync.merge.source import (
     Masked,
@@ -61,10 +64,12 @@ class Merge:
         source: Source,
         erasures: Erasures = NO_ERASURES,
         derivation: Derivation | None = None,
+        reaches: Callable[[str], bool] = lambda _: True,
     ) -> None:
         """`erasures` are applied along with those of the house and the source.
 
-        A source that brings its archive and no sessions needs a `derivation`.
+        A source that brings its archive and no sessions needs a `derivation`. Its masks apply only to the
+        families that it `reaches`.
         """
         self.house = house
         self._derivation = derivation
@@ -79,7 +84,8 @@ class Merge:
             for entry in saved_meta
             if entry.key.startswith(CARRIED_META) and (won := _prevailing(entry, held_meta.get(entry.key)))
         ]
-        self._source = Masked(source, self._erasures, house.settings)
+        self._late_secrets = late_secrets.find(house, source, reaches)
+        self._source = Masked(source, self._erasures, self._late_secrets, house.settings)
         self._grown: set[int] = set()
         """The segments that lack rows."""
 
@@ -157,6 +163,10 @@ class Merge:
                 house.client.insert(house.table(table), list(table.columns), data, fmt, repeatable=replacing)
                 added[table.suffix] += len(batch)
         self._link(self._saved)
+        for family, known in self._late_secrets.items():
+            with closing(Bookmarks(house.settings.home, house)) as bookmarks:
+                bookmarks.clear()
+            erase_mentions(house, family, known)
         enforcement.apply(house)
         return dict(added)
 

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import IO, Protocol, TypeVar
@@ -95,13 +95,17 @@ def line(row: object) -> bytes:
 
 
 class Masked:
-    """A source with its redacted texts, and its quotations of forgotten sessions, masked."""
+    """A source with its redacted texts, late secrets and quotations of forgotten sessions masked."""
 
-    def __init__(self, source: Source, erasures: Erasures, settings: Settings) -> None:
+    def __init__(
+        self, source: Source, erasures: Erasures, late_secrets: Mapping[str, Eraser], settings: Settings
+    ) -> None:
+        """`late_secrets` are by family."""
         self.tables = source.tables
         self._source = source
         self._home = settings.home
         self._eraser = Eraser(erasures.redactions, Finder.of(settings))
+        self._late_secrets = late_secrets
         self._forgotten = ForgottenSessions(erasures.sessions)
         self._spans: dict[UnitKey, tuple[int, int]] = {}
         """Where the spool has each unit of the sources that may need masking, and each new unit."""
@@ -115,14 +119,16 @@ class Masked:
             yield [archived.row() for archived in self._generations]
         elif table is schema.UNITS:
             yield from self._units()
-        elif self._eraser.redactions:
+        elif self._eraser.redactions or self._late_secrets:
             yield from ([self._row(table, each) for each in lines] for lines in self._source.chunks(table))
         else:
             yield from self._source.chunks(table)
 
     def _row(self, table: Table, saved: bytes) -> bytes:
         row = msgspec.json.decode(saved)
-        changes = row_redaction.redacted_columns(self._eraser, table, row)
+        changes = row_redaction.redacted_columns(self._eraser, table, row) if self._eraser.redactions else {}
+        if known := self._late_secrets.get(row.get("family", "")):
+            changes |= row_redaction.redacted_columns(known, table, row | changes)
         return line(row_redaction.edited(table, row, changes)) if changes else saved
 
     def _units(self) -> Iterator[list[bytes]]:
@@ -143,13 +149,19 @@ class Masked:
         if self._eraser.redactions:
             redacted.search(self._eraser, self._expanded_units(), generations(self._source))
         quoting = self._quoting_sources(by_source) if self._forgotten.blocks else set()
-        if wanted := quoting | redacted.dirty.keys():
+        sessions = read(self._source, schema.SESSIONS, SessionRow) if self._late_secrets else ()
+        late = {row.source: known for row in sessions if (known := self._late_secrets.get(row.family))}
+        if wanted := quoting | redacted.dirty.keys() | late.keys():
             for unit in read(self._source, schema.UNITS, UnitRow):
                 if unit.source in wanted:
                     self._store(unit.source, unit.hash, unit.data)
         rewriter = Rewriter(self._read, self._store, self._home)
         for source in wanted & by_source.keys():
             history = [rewriter.rewritten(g, self._eraser, redacted.dirty[source]) for g in by_source[source]]
+            if source in late:
+                found = ArchiveSurvey()
+                found.search(late[source], self._spooled_units(history), history)
+                history = [rewriter.rewritten(g, late[source], found.dirty[source]) for g in history]
             if source in quoting:
                 quoted = quotation_search.find(self._forgotten, history, self._read, self._home)
                 history = [rewriter.rewritten(g, quoted.masker, quoted.units) for g in history]
@@ -174,6 +186,11 @@ class Masked:
         for unit in read(self._source, schema.UNITS, UnitRow):
             with suppress(zstd.ZstdError):
                 yield StoredUnit(unit.source, unit.hash, zstd.decompress(unit.data))
+
+    def _spooled_units(self, history: list[Archived]) -> Iterator[StoredUnit]:
+        for key in set(listed_units(history)):
+            with suppress(KeyError, zstd.ZstdError):
+                yield StoredUnit(*key, zstd.decompress(self._load(key)))
 
     def _read(self, source: str, entry: Entry) -> Iterator[bytes]:
         """A damaged house's backup may lack a unit. What it has of the entry is kept."""
