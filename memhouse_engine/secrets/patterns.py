@@ -14,7 +14,7 @@ import re2
 from memhouse_engine.base.files import write_private
 from memhouse_engine.base.text import one_line
 from memhouse_engine.errors import MemhouseError
-from memhouse_engine.secrets.encodings import standing_alone, unescaped
+from memhouse_engine.secrets.encodings import NUMBER, standing_alone, unescaped
 from memhouse_engine.secrets.rule import Secret, compiled, linear
 
 FILE = "secrets.conf"
@@ -37,6 +37,15 @@ _ORDINARY = (
 _ESCAPE = compiled(r'(?<!\\)\\++[nrt"/]')
 _MEANINGS = {b"n": b"\n", b"r": b"\r", b"t": b"\t", b'"': b'"', b"/": b"/"}
 _ONE_PIECE = compiled(r'(?:[^"\\\r\n]|\\++(?:u[0-9a-fA-F]{4}|[^nrtu"\\\s]))+')
+_ANCHOR = re.compile(
+    r"\\Q.*?(?:\\E|$)|\\[pP]\{[^}]*\}|\\[^Az]|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^]\\])*\]"
+    r"|(?P<start>\^|\\A)|(?P<end>\$|\\z)"
+)
+"""The first alternatives skip the places where `^` and `$` are no anchors."""
+_MULTILINE = re.compile(r"\(\?[isU]*m")
+_VALUE_EDGES = {"start": r"[^\w.-]", "end": r"[^\w-]"}
+_LINE_EDGES = {"start": '"', "end": r'["\r]'}
+_EDGE = "edge__"
 
 
 @dataclass(frozen=True)
@@ -77,13 +86,14 @@ class Patterns:
         if not self.masks:
             return
         text = _ESCAPE.sub(lambda escape: _MEANINGS[escape[0][-1:]], data)
-        matches = [match for pattern in self.masks for match in _compiled(pattern).finditer(text)]
+        matches = [match for pattern in self.masks for match in _matches(_compiled(pattern), text)]
         offsets = _RawOffsets(data if matches else b"")
-        for match in matches:
-            start, end = match.span(match.lastindex or 0)
+        for start, end, is_anchored in matches:
             # A loose pattern, such as one that ends in `\S+`, runs on past the end of a JSON string.
             if piece := _ONE_PIECE.match(data, offsets.of(start), offsets.of(end)):
-                yield from standing_alone(data, Secret(*piece.span(), KIND))
+                fitted = standing_alone(data, Secret(*piece.span(), KIND))
+                # To `^\d{6}$`, every count of tokens would be a whole value.
+                yield from (secret for secret in fitted if not (is_anchored and secret.kind == NUMBER))
 
 
 NO_PATTERNS = Patterns()
@@ -136,7 +146,38 @@ def _hashed(value: str) -> str:
 
 @lru_cache(maxsize=256)
 def _compiled(pattern: str) -> Any:
-    return linear(pattern.encode(), groups=True)
+    """A pattern is run over whole records, so each anchor is made to match at the edge of a value too."""
+    edges = _LINE_EDGES if _MULTILINE.search(pattern) else _VALUE_EDGES
+
+    def widened(token: re.Match[str]) -> str:
+        side = token.lastgroup
+        return f"(?P<{_EDGE}{token.start()}>{token[0]}|{edges[side]})" if side else token[0]
+
+    linear(pattern.encode())  # So that an error quotes what the user wrote.
+    return linear(_ANCHOR.sub(widened, pattern).encode(), groups=True)
+
+
+def _matches(expression: Any, text: bytes) -> Iterator[tuple[int, int, bool]]:
+    """Yield the span of each secret, less what its anchors matched, and whether it had any."""
+    anchors = {group for name, group in expression.groupindex.items() if name.startswith(_EDGE.encode())}
+    own = [group for group in range(1, expression.groups + 1) if group not in anchors]
+    at = 0
+    while at < len(text) and (match := expression.search(text, at)):
+        edges = [match.span(group) for group in anchors if match.start(group) >= 0]
+        last = max((group for group in own if match.start(group) >= 0), key=match.end, default=0)
+        yield *_trimmed(match.span(last), edges), bool(edges)
+        # One character may end this value and start the next.
+        at = max(_trimmed(match.span(), edges)[1], at + 1)
+
+
+def _trimmed(span: tuple[int, int], edges: list[tuple[int, int]]) -> tuple[int, int]:
+    start, end = span
+    for left, right in edges:
+        if left == start:
+            start = right
+        elif right == end:
+            end = left
+    return start, end
 
 
 def _checked(pattern: str) -> str:

@@ -131,6 +131,28 @@ def test_the_users_patterns_mask_and_allow(tmp_path, depth):
     assert through_json(apply, text, depth) == expected
 
 
+@pytest.mark.parametrize(
+    ("pattern", "text", "expected"),
+    [
+        (r"^acme_\w{8}$", "acme_abcd1234", "#"),
+        (r"\Aacme_\w{8}\z", "é acme_abcd1234 acme_abcd1235.\nk=acme_abcd1236", "é # #.\nk=#"),
+        (r"^acme_\w{8}$", "xacme_abcd1234 acme_abcd12345 acme_abcd1234-x", None),
+        (r"^badge (\d+)$|(^\$[^$ ]{3}[$^]$)", "badge 77, $abc$ a$abc$", "badge #, # a$abc$"),
+        (r"(?m)^pin (\d+)$", "pin 1\na pin 2\npin 3", "pin #\na pin 2\npin #"),
+    ],
+)
+def test_an_anchor_matches_at_the_edge_of_a_value(tmp_path, pattern, text, expected):
+    apply = with_patterns(tmp_path, f"mask {pattern}")
+    for depth in DEPTHS:
+        assert through_json(apply, text, depth) == (expected or text).replace("#", "[masked:custom]")
+
+
+def test_an_anchored_pattern_leaves_the_records_own_numbers(tmp_path):
+    apply = with_patterns(tmp_path, r"mask ^\d{6}$")
+    record = {"tokens": 123456, "at": "03:04:05.123456+00:00", "text": "123456"}
+    assert json.loads(apply(json.dumps(record))) == record | {"text": "[masked:custom]"}
+
+
 def test_a_pattern_cannot_break_a_json_number(tmp_path):
     apply = with_patterns(tmp_path, r"mask 4\d{15}")
     card = "4" + "12345" * 3
