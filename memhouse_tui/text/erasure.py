@@ -33,6 +33,8 @@ def extent(counts: "Counts") -> str:
 
 
 def redacted(counts: "Counts") -> str:
+    if not (counts.sessions or counts.rows):
+        return "The text is not in the house, so nothing was erased."
     return f"Redacted {extent(counts)}, and checked that nothing is left."
 
 

@@ -243,6 +243,15 @@ def test_files_staged_for_a_resume_are_masked_and_kept(instance):
     assert staged.read_text().startswith(expected) and TEXT not in staged.read_text()
 
 
+def test_matching_nothing_is_not_reported_as_an_erasure(instance):
+    write_jsonl(path(instance.home), [user("use Pq7wE4rT1yU8"), user("or Lk3jH6gF9dS2\nZx5cV8bN2mQ4")])
+    instance.ship()
+    refused = instance.cli("redact", "--yes", input="Pq7wE4rT1yU8\nLk3jH6gF9dS2\n")
+    assert refused.code == 1 and "once for each secret" in refused.err
+    together = [instance.cli("redact", "--yes", input="Lk3jH6gF9dS2\nZx5cV8bN2mQ4") for _ in range(2)]
+    assert "Redacted 1 part" in together[0].out and "nothing was erased" in together[1].out
+
+
 def test_a_text_that_would_damage_the_house_is_refused(instance):
     write_jsonl(path(instance.home), [user("the connection pool") for _ in range(101)])
     instance.ship()

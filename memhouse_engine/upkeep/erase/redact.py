@@ -86,6 +86,8 @@ def plan_text(house: House, typed: str) -> Redaction:
         data[each.start : each.end].decode() for each in finder.find(data) if each.kind == "private-key"
     ]
     redaction = _plan(house, [text, *filter(_is_distinctive, key_lines)], [], secrets=1)
+    if "\n" in text and not key_lines:
+        _refuse_if_absent(house, text, redaction)
     _refuse_if_common(text, redaction.counts)
     _refuse_if_structural(house, text, redaction)
     return redaction
@@ -226,6 +228,13 @@ def _names_a_session(copies: list[SessionRow], text: str) -> bool:
     )
     folded = fold(text)
     return any(folded in fold(name) for name in names)
+
+
+def _refuse_if_absent(house: House, text: str, redaction: Redaction) -> None:
+    """Lines that are nowhere together are probably a list of secrets, all of which would stay."""
+    if redaction.found.is_clean and not blocks.in_force(house).redactions.of_text(text):
+        cause = "These lines are taken as one text, which is not in the house. Nothing was changed."
+        raise MemhouseError(cause, "Run `memhouse-tui redact` once for each secret, or for each line.")
 
 
 def _refuse_if_common(text: str, counts: Counts) -> None:
