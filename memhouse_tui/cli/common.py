@@ -124,7 +124,11 @@ def keep_shipping() -> None:
     """Have the background shipper started, and say if the answer may lack this machine's latest sessions."""
     from memhouse_engine.service.autostart import before_read
 
-    if notice := before_read(settings()):
+    note_behind(before_read(settings()))
+
+
+def note_behind(notice: str) -> None:
+    if notice:
         click.get_current_context().meta["behind"] = notice
         note(notice)
 

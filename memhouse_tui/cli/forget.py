@@ -1,11 +1,22 @@
 """`forget`."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
 
 from memhouse_engine.base.text import one_line, plural
-from memhouse_tui.cli.common import answer, command, confirm, listed, note, patient_house, table
+from memhouse_tui.cli.common import (
+    answer,
+    command,
+    confirm,
+    listed,
+    note,
+    note_behind,
+    patient_house,
+    settings,
+    table,
+)
 from memhouse_tui.cli.progress import progress_bar
 from memhouse_tui.text.erasure import also_removed, forget_question, forgotten
 
@@ -33,6 +44,8 @@ def forget(refs: tuple[str, ...], query: str | None, yes: bool, listing: bool, u
         return _list()
     if not undo and any(parse(ref, limited=False).filters for ref in refs):
         raise click.UsageError("That is a filter and not a REF. Put it after --query.")
+    if query is not None:
+        _catch_up()
     house = patient_house()
     if undo:
         freed = engine.undo(house, refs[0])
@@ -45,6 +58,20 @@ def forget(refs: tuple[str, ...], query: str | None, yes: bool, listing: bool, u
         erased = engine.forget(house, erasure)
     done = f"{forgotten(erased)} No host will ship it again."
     return answer(erased, [done, *listed("This does not reach:", erased.out_of_reach)])
+
+
+def _catch_up() -> None:
+    """A query finds only what is shipped, and a session that it missed would be shipped afterwards."""
+    from memhouse_engine.errors import MemhouseError
+    from memhouse_engine.service import autostart
+    from memhouse_engine.ship import freshness
+    from memhouse_tui.cli.ship import ship_once
+
+    instance = settings()
+    if autostart.is_enabled(instance) and freshness.notice(instance):
+        with suppress(MemhouseError):  # The notice tells of it, and it must not prevent an erasure.
+            ship_once(instance)
+    note_behind(freshness.notice(instance))
 
 
 def _list() -> None:

@@ -203,3 +203,12 @@ def test_several_refs_or_a_query_with_a_preview(instance, second_host):
     assert refs_anywhere(instance.house) == {f"claude-code:{ids[1]}"}
     second_host.ship()
     assert past_queries.past(second_host.settings.home) == []
+
+
+def test_a_query_covers_what_is_not_shipped_yet_or_says_that_it_may_not(instance):
+    write_jsonl(path(instance.home), [user("payroll for March")])
+    instance.ship()
+    write_jsonl(path(instance.home, SECOND), [user("payroll for April")])
+    assert "house is behind" in instance.cli("forget", "--query", "payroll").err
+    said = instance.cli("forget", "--query", "payroll", "--yes", "--json", MEMHOUSE_AUTOSHIP="on").json
+    assert sorted(said["refs"]) == sorted([REF, f"claude-code:{SECOND}"])
