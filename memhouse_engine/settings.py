@@ -34,10 +34,15 @@ class Settings:
 
     @classmethod
     def load(cls, env: Mapping[str, str] | None = None) -> "Settings":
+        bare = cls.without_file(env)
+        file = bare.home / "env"
+        return replace(bare, saved=envfile.read(file)) if file.exists() else bare
+
+    @classmethod
+    def without_file(cls, env: Mapping[str, str] | None = None) -> "Settings":
+        """Enough to find the instance's processes, even while its file has a bad line."""
         env = dict(os.environ if env is None else env)
-        home = home_folder(env)
-        file = home / "env"
-        return cls(home, env, envfile.read(file) if file.exists() else {})
+        return cls(home_folder(env), env, {})
 
     def get(self, name: str, default: str = "") -> str:
         """The value of `MEMHOUSE_<name>`. An empty variable counts as not set."""

@@ -82,8 +82,9 @@ def start() -> None:
 def stop() -> None:
     """Stop the service until the next login."""
     from memhouse_engine.service import installer
+    from memhouse_engine.settings import Settings
 
-    installer.stop(settings())
+    installer.stop(Settings.without_file())
     _report()
 
 

@@ -112,8 +112,9 @@ def start() -> None:
 def stop() -> None:
     """Stop the background shipper and the bundled house."""
     from memhouse_engine.service import control
+    from memhouse_engine.settings import Settings
 
-    stopped = control.stop(settings())
+    stopped = control.stop(Settings.without_file())
     names = " and ".join(f"the {name}" for name, was_running in stopped.items() if was_running)
     answer(Stopped(**stopped), [f"Stopped {names}." if names else "Nothing was running."])
 

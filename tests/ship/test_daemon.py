@@ -183,3 +183,12 @@ def test_an_idle_daemon_leaves_a_server_alone_until_there_is_news(instance, monk
     idle._sweep()
     idle.shipper.close()
     assert instance.found("news") == [FIRST]
+
+
+def test_stop_does_not_need_the_settings_file(instance):
+    home = instance.settings.home
+    home.mkdir(exist_ok=True)
+    (home / "env").write_text("not a setting\n")
+    ran = instance.cli("stop")
+    (home / "env").unlink()
+    assert (ran.code, ran.out) == (0, "Nothing was running.\n")
