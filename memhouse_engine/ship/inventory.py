@@ -1,19 +1,19 @@
 """What the stores hold, compared with what the house has from them."""
 
 import heapq
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from memhouse_engine.base.problems import Problem
 from memhouse_engine.editors import editor
 from memhouse_engine.editors.kit.source import File
 from memhouse_engine.ingest.mask import Masker
-from memhouse_engine.settings import Settings
+from memhouse_engine.settings import PREFIX, Settings
 from memhouse_engine.ship import gone_sources
 from memhouse_engine.ship.checkpoints import Memos
 from memhouse_engine.ship.destination import Destination
 from memhouse_engine.ship.id_collisions import Namesakes, SourcePath
-from memhouse_engine.ship.roots import StoreId, machine_of, planned_stores
+from memhouse_engine.ship.roots import StoreId, machine_of, planned_stores, roots_setting
 from memhouse_engine.ship.stores import Found, Listing, best_copies, scan
 
 RECENT_SOURCES = 300
@@ -76,7 +76,18 @@ class Inventory:
 
     def problems(self) -> list[Problem]:
         listed = (problem for listing in self.listings.values() for problem in listing.problems)
-        return [*self.refusals.values(), *listed]
+        return [*self.refusals.values(), *listed, *self._empty_named_roots()]
+
+    def _empty_named_roots(self) -> Iterator[Problem]:
+        """A folder that the user named and that holds no session is probably not the one that was meant."""
+        machine = machine_of(self.settings)
+        for (name, root), listing in self.listings.items():
+            is_empty = not (listing.found or listing.problems or (name, root) in self.refusals)
+            if is_empty and root in machine.named_roots.get(name, ()):
+                usual = editor(name).roots(machine)
+                remedy = f"Check {PREFIX}{roots_setting(name)}."
+                remedy += f" It takes folders at the level of {usual[0]}." if usual else ""
+                yield Problem(name, str(root), "empty", "No session was found.", remedy)
 
     def _scan(self, stores: Iterable[StoreId], memos: Memos) -> dict[StoreId, Listing]:
         machine = machine_of(self.settings)

@@ -107,3 +107,10 @@ def test_a_change_costs_a_look_at_its_own_source_only(instance):
     backlog.note([noise])
     assert backlog.work() == ([], set())
     shipper.close()
+
+
+def test_a_named_root_that_holds_no_session_is_reported(instance):
+    claude_code.build(instance.home)
+    instance.env["MEMHOUSE_CLAUDE_CODE_ROOTS"] = "~/.claude/projects"
+    for command in ("ship", "status"):
+        assert f"at the level of {instance.home / '.claude'}." in instance.cli(command).out
