@@ -1,11 +1,13 @@
 """Erasing the sessions that are older than the house keeps."""
 
+from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 
 from memhouse_engine.house import deletion, schema
 from memhouse_engine.house.house import House
 from memhouse_engine.house.ledger import Ledger
 from memhouse_engine.house.plan import DAY
+from memhouse_engine.house.rows import SessionRow, to_millis
 
 
 def cutoff(house: House) -> datetime | None:
@@ -24,6 +26,17 @@ def expired(house: House, days: int) -> dict[str, list[str]]:
         f" GROUP BY family HAVING max(ended) < now64(3) - {days * DAY:d} ORDER BY family"
     )
     return dict(house.client.rows(tuple[str, list[str]], sql))
+
+
+def expired_among(house: House, arriving: Collection[SessionRow]) -> set[str]:
+    """Find the families of these rows that would be expired once the house had them."""
+    if not (arriving and (since := cutoff(house))):
+        return set()
+    millis = to_millis(since)
+    is_recent = f"toUnixTimestamp64Milli(ended) >= {millis:d}"
+    sql = f"SELECT DISTINCT family FROM {house.table(schema.SESSIONS)} FINAL WHERE {is_recent}"
+    kept = {row.family for row in arriving if to_millis(row.ended) >= millis}
+    return {row.family for row in arriving} - kept - set(house.client.column(str, sql))
 
 
 def enforce(house: House, days: int) -> int:

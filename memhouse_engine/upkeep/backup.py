@@ -94,7 +94,7 @@ def new_file(path: Path, name: str) -> Path:
     if path.is_dir():
         path /= f"memhouse-{name}-{datetime.now(UTC):%Y%m%d-%H%M%S}.zip"
     if path.exists():
-        raise MemhouseError(f"{path} exists already.", "Choose another name, or give a folder.")
+        raise MemhouseError(f"{path} exists already.", "Choose another name, or give a folder, ending in /.")
     if not path.parent.is_dir():
         raise MemhouseError(f"There is no folder {path.parent}.", "Make it first, or choose another path.")
     return path

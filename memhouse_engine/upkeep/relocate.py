@@ -34,6 +34,8 @@ class Moved(msgspec.Struct):
     """Sessions that the old house lacked parts of."""
     other_hosts: list[str]
     """They ship to the old house until each is told otherwise."""
+    expired: int
+    """Sessions that were left out, since they are older than the new house's retention."""
 
 
 def origin(settings: Settings, login: Login) -> Settings:
@@ -95,4 +97,5 @@ def copy(source: House, target: House, on_progress: OnProgress) -> Moved:
     finally:
         shutil.rmtree(folder, ignore_errors=True)
     others = sorted(source.meta(HOSTS).keys() - {source.settings.host})
-    return Moved(target.url, target.member, saved.sessions, rows, saved.incomplete, others)
+    sessions = saved.sessions - merge.preview.expired
+    return Moved(target.url, target.member, sessions, rows, saved.incomplete, others, merge.preview.expired)

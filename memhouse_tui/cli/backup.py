@@ -23,17 +23,24 @@ FILE = click.Path(path_type=Path)
 
 
 @command()
-@click.argument("path", type=FILE)
+@click.argument("path", type=click.Path())
 @click.option("--house", "whole", is_flag=True, help="As the administrator: every member, login and share.")
 @passwords.admin_options
-def backup(path: Path, whole: bool, admin_user: str | None, admin_password_file: Path | None) -> None:
-    """Save your sessions and marks to one file. PATH may be a folder."""
+def backup(path: str, whole: bool, admin_user: str | None, admin_password_file: Path | None) -> None:
+    """Save your sessions and marks to one file. PATH may be a folder, which is made if it ends in /."""
     if whole:
-        _back_up_house(path.expanduser(), _administrator(admin_user, admin_password_file))
+        _back_up_house(_destination(path), _administrator(admin_user, admin_password_file))
     elif admin_user or admin_password_file:
         raise click.UsageError("An administrator's login goes with --house.")
     else:
-        _back_up_member(path.expanduser())
+        _back_up_member(_destination(path))
+
+
+def _destination(typed: str) -> Path:
+    path = Path(typed).expanduser()
+    if typed.endswith("/"):
+        path.mkdir(0o700, parents=True, exist_ok=True)
+    return path
 
 
 def _back_up_member(path: Path) -> None:
@@ -129,7 +136,14 @@ def _restore_house(path: Path, admin: "Administrator", yes: bool) -> None:
 
 def _restored_line(restored: "Restored") -> str:
     rows = sum(restored.rows.values())
-    return f"Restored {plural(rows, 'row')}." if rows else "The house had all of it already."
+    if rows:
+        return f"Restored {plural(rows, 'row')}."
+    is_whole = not (restored.forgotten or restored.expired)
+    return "The house had all of it already." if is_whole else "There was nothing to add."
+
+
+def _expired_lines(count: int) -> list[str]:
+    return [f"Left out: {plural(count, 'session')} older than the house's retention."] if count else []
 
 
 def _restore_member(path: Path, yes: bool) -> None:
@@ -143,7 +157,11 @@ def _restore_member(path: Path, yes: bool) -> None:
     manifest = saved.manifest
     note(f"A backup of {one_line(manifest.member)} from {manifest.created.astimezone():%Y-%m-%d %H:%M}.")
     note(f"Sessions: {preview.new:,} new, {preview.already:,} here already, {preview.forgotten:,} forgotten.")
-    for line in listed("These were forgotten, so they will be erased here:", preview.to_erase):
+    for line in (
+        *_expired_lines(preview.expired),
+        *listed("These were forgotten, so they will be erased here:", preview.to_erase),
+        *listed("These imports were undone, so they will be undone here:", preview.to_undo),
+    ):
         note(line)
     confirm("Merge it into the house?", yes)
     with progress_bar("Restoring") as advance:
@@ -198,6 +216,7 @@ def relocate(
     lines = [
         f"Copied and checked {plural(moved.sessions, 'session')}. This machine now uses {moved.url}.",
         f"Nothing was removed from {old}. Shares were not copied: make them again with `memhouse-tui share`.",
+        *_expired_lines(moved.expired),
         *listed("Run `memhouse-tui install` on these hosts to move them too:", moved.other_hosts),
         *listed("The old house lacked some parts of:", moved.incomplete),
     ]

@@ -328,7 +328,8 @@ def test_a_restored_earlier_version_is_an_earlier_one_on_a_peer_too(laptop, box,
     saved = backup(laptop.house, tmp_path / "saved.zip").path
     deletion.erase(laptop.house, [ref("one"), ref("two")])
     write_jsonl(file(laptop, "one"), [claude_code.user("Second draft")])
-    write(laptop.settings.home / "secrets.conf", r"mask Badge (\d{6})")
+    for each in (laptop, box):
+        write(each.settings.home / "secrets.conf", r"mask Badge (\d{6})")
     laptop.ship(full=True)
     laptop.cli("restore", saved, "--yes")
     exchange(laptop, box)

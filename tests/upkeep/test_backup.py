@@ -3,11 +3,12 @@
 import hashlib
 import json
 import zipfile
+from datetime import UTC, datetime
 
 import pytest
 
 from memhouse_engine.base.compression import zstd
-from memhouse_engine.house import deletion, schema
+from memhouse_engine.house import deletion, retention, schema
 from memhouse_engine.house.client import Client
 from memhouse_engine.upkeep.backup import backup
 from tests.fixtures import goose
@@ -30,8 +31,8 @@ def test_a_restored_house_is_the_same_and_restoring_again_adds_nothing(instance,
     instance.ship()
     write_jsonl(path(instance.home, SECOND), [user("Ünïcode \\ 'quoted' \u2028 \x1b[2J 缓存")])
     instance.ship()
-    said = instance.cli("backup", tmp_path, "--json").json
-    [file] = tmp_path.glob("memhouse-*.zip")
+    said = instance.cli("backup", f"{tmp_path}/backups/", "--json").json
+    [file] = tmp_path.glob("backups/memhouse-*.zip")
     assert (said["path"], said["sessions"], file.stat().st_mode & 0o777) == (str(file), 4, 0o600)
 
     assert elsewhere.cli("restore", file).code == 1, "it asks first"
@@ -208,17 +209,29 @@ def test_a_backup_replaces_no_file_and_leaves_none_when_it_fails(instance, saved
     assert list(tmp_path.glob("b.zip*")) == []
 
 
-def test_a_restored_import_can_be_undone_even_if_it_was_before(instance, tmp_path):
+def test_an_undone_import_stays_undone_whichever_side_undid_it(instance, elsewhere, tmp_path):
     export = unpacked(tmp_path / "export", {"conversations.json": [chat("a", "otters")]})
     instance.cli("import", "claude-ai", export, "--write", "--batch", "one")
     undo = ("import", "claude-ai", "--undo", "one", "--write")
     with_it = backup(instance.house, tmp_path / "with.zip").path
     instance.cli(*undo)
     without = backup(instance.house, tmp_path / "without.zip").path
-    for file in (with_it, without):
-        instance.cli("restore", file, "--yes")
-        assert texts(instance) == ["otters"]
-    assert (instance.cli(*undo).code, texts(instance)) == (0, [])
+    assert instance.cli("restore", with_it, "--yes", "--json").json["rows"] == {}
+    elsewhere.cli("restore", with_it, "--yes")
+    assert texts(elsewhere) == ["otters"]
+    assert elsewhere.cli("restore", without, "--yes", "--json").json["to_undo"] == ["one"]
+    assert texts(instance) == [] and everything(elsewhere) == everything(instance)
+
+
+def test_a_restore_leaves_out_what_is_older_than_the_retention(instance, elsewhere, tmp_path, monkeypatch):
+    build(instance.home)
+    write_jsonl(path(instance.home, "recent"), [user("kept", day="2026-09-01")])
+    instance.ship()
+    saved = backup(instance.house, tmp_path / "b.zip").path
+    monkeypatch.setattr(retention, "cutoff", lambda _: datetime(2026, 6, 1, tzinfo=UTC))
+    said = elsewhere.cli("restore", saved, "--yes", "--json").json
+    assert (said["new"], said["expired"], said["forgotten"], texts(elsewhere)) == (1, 2, 0, ["kept"])
+    assert said["rows"]["session_units"] == said["rows"]["session_sources"] == 1
 
 
 def test_the_later_mark_wins(instance, saved, elsewhere, tmp_path):
