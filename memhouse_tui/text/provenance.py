@@ -17,7 +17,12 @@ if TYPE_CHECKING:
 
 NO_CHANGES = "This session changed no file and made no commit, as far as its calls show."
 _KINDS = {"create": "new", "edit": "", "delete": "deleted", "rename": "renamed"}
-_STATES = {"interrupted": "Interrupted.", "running": "Unfinished.", "waiting": "Waiting for an answer."}
+_STATES = {
+    "interrupted": "Interrupted.",
+    "running": "Unfinished.",
+    "waiting": "Waiting for an answer.",
+    "failed": "Stopped on an error.",
+}
 _LINK = re.compile(r"\[([^\]]{1,200})\]\([^)]{1,1000}\)")
 _LAYOUT = re.compile(r"^```(?s:.*?)(?:^```|\Z)|^\|.*|^#+ ", re.MULTILINE)
 _MAX_SUBJECT = 72

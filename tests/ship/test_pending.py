@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from memhouse_engine.editors.kit.transcript import Part
 from memhouse_engine.ingest.activity.pending import call_summary, closing_question
 from memhouse_engine.ingest.row_binary import part_body
+from memhouse_engine.query.sessions.parts import call_target
 
 
 @pytest.mark.parametrize(
@@ -46,6 +47,11 @@ def test_a_reply_waits_if_only_options_follow_its_question(reply, question):
 )
 def test_a_call_is_worded_without_its_raw_arguments(tool, arguments, summary):
     assert call_summary(tool, arguments) == summary
+
+
+def test_a_folded_call_shows_all_of_a_continued_command():
+    assert call_target("command: cd web &&\\\n  make \\\n  all\ndescription: Build") == "cd web && make all"
+    assert call_target("path: C:\\web\\\nlimit: 5") == "C:\\web\\"
 
 
 def test_learning_the_turn_state_of_a_stored_part_does_not_rewrite_it():

@@ -11,6 +11,7 @@ from memhouse_engine.editors.kit.values import maybe_json
 MAX_LINE = 200
 MAX_OPTIONS_CHARS = 4000
 """How far before the end of a reply a question with options is looked for."""
+MAX_SCRIPT_CHARS = 4000
 
 _MARKS = ("?", "？")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])(?=.)")
@@ -26,7 +27,7 @@ _QUESTION_KEYS = ("questions", "question", "prompt", "message", "title")
 _SETUP = re.compile(
     r"""(?:\s*(?:#.*|(?:cd (?:"[^"\n]*"|[^\s;&]+)|set -\w+(?: [\w-]+)*) *(?:&&|;|$)))*""", re.M
 )
-_CONTINUATION = re.compile(r"\\\r?\n|(?<=&&) *\r?\n|(?<=\|) *\r?\n")
+_CONTINUATION = re.compile(r"(?: ?\\|(?<=&&) *|(?<=\|) *)\r?\n *")
 
 
 @lru_cache(maxsize=256)
@@ -55,10 +56,15 @@ def call_summary(tool: str, arguments: Any) -> str:
     """Word a call that asks the user or runs a command. For any other, the result is empty."""
     if asking := _ASKS_THE_USER.search(tool):
         return _plan(arguments) if asking["plan"] else _question(_asked(arguments))
-    script = _CONTINUATION.sub(" ", "\n".join(commands_of(arguments))[:MAX_OPTIONS_CHARS]).strip()
+    script = unwrapped("\n".join(commands_of(arguments))[:MAX_SCRIPT_CHARS]).strip()
     setup = _SETUP.match(script)
     first, more, _ = (script[setup.end() if setup else 0 :].strip() or script).partition("\n")
     return one_line(f"{first} …" if more else first, MAX_LINE)
+
+
+def unwrapped(script: str) -> str:
+    """Join the lines of each shell command that is continued over several."""
+    return _CONTINUATION.sub(" ", script)
 
 
 def _is_prose(line: str) -> bool:

@@ -12,6 +12,7 @@ from memhouse_engine.errors import MemhouseError
 from memhouse_engine.house import schema
 from memhouse_engine.house.house import House
 from memhouse_engine.house.segments import live_rows
+from memhouse_engine.ingest.activity.pending import unwrapped
 from memhouse_engine.query.conditions import Conditions, any_of
 from memhouse_engine.query.language.parser import MAX_TERMS
 from memhouse_engine.query.sessions.loader import NAME_CHARACTERS, cut, showable_time
@@ -49,6 +50,8 @@ def is_message(part: StoredPart) -> bool:
 def call_target(text: str, folder: str = "") -> str:
     """Pick from a call's text the argument that says most, such as its command or path."""
     named = _TARGET.search(text)
+    if named and named[0].lower().startswith(("command", "cmd")):
+        named = _TARGET.match(unwrapped(text[named.start() :]))
     return with_relative_paths(named[1] if named else text, folder)
 
 

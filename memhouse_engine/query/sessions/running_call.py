@@ -75,7 +75,7 @@ def _polled(session: Session, call: _Row) -> str:
 
 def _worded(session: Session, call: _Row) -> tuple[str, datetime]:
     tool, arguments = _opened(session, call)
-    target = call_target(plain(arguments)).removeprefix(f"{session.folder}/")
+    target = call_target(plain(arguments), session.folder)
     return call_summary(tool, arguments) or one_line(f"{tool} {target}"), call.ts
 
 
