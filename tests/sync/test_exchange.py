@@ -273,10 +273,12 @@ def test_a_value_that_turns_out_to_be_a_secret_is_masked_on_the_other_side_too(l
     laptop.ship()
     exchange(laptop, box)
     assert holds(box, SECRET)
+    staged = write(staging_folder(box.settings.home, ref("one")) / "log", SECRET)
     say(laptop, "one", f"export DB_PASSWORD={SECRET}")
     laptop.ship()
     exchange(laptop, box)
     assert not holds(laptop, SECRET) and not holds(box, SECRET) and texts(box) == texts(laptop)
+    assert staged.read_text() == "[masked:password]"
 
 
 def test_only_the_appended_lines_of_a_log_are_derived(laptop, box, monkeypatch):
