@@ -29,7 +29,7 @@ PARAPHRASES = Path(__file__).with_name("paraphrases.json")
 ANSWERS = Path(__file__).with_name("answers.json")
 """Model-labelled questions about jdx/mise and git-ai. It is a development set.
 
-`short_questions.json` beside it, for `--answers`, measures confidence. Nothing was tuned on that.
+`short_questions.json` beside it, for `--answers`, measures confidence, which was tuned on it.
 """
 LONG_SUBJECT = 3
 """Words. Shorter commit subjects are mostly like "fix lint", which fits dozens of sessions."""

@@ -40,6 +40,8 @@ SHORTLIST_FOR_ERRORS = 50
 MIN_COVERAGE = 0.15
 """Nothing is listed unless some turn has this share of the question, words that occur nowhere included."""
 CONFIDENT_COVERAGE = 0.5
+LONG_QUESTION = 3.5
+"""Words, by weight. A long turn has half of a shorter question by chance."""
 CONFIDENT_WORDS = 2.5
 """Fewer words than this, by weight, meet in a passage by chance. They count only if they stand together."""
 TOGETHER = 60
@@ -238,14 +240,17 @@ class _Retrieval:
         return known / (known + unknown)
 
     def _is_confident(self, first: Passage) -> bool:
-        """Judge what is shown: the passage, its ask and the title. A whole turn has most words somewhere."""
+        """Judge a long question by the whole turn, and any by what is shown: the passage, ask and title."""
         source = first.source
         if only_asked(source):
             return False
+        is_in_turn = self._coverage(source) >= CONFIDENT_COVERAGE
         if self.question.pasted:  # The passage explains the error, and need not repeat it.
-            return self._coverage(source) >= CONFIDENT_COVERAGE
+            return is_in_turn
         if any(word.is_name and word.weight >= 1 for word in self.missing):
             return False
+        if is_in_turn and sum(word.weight for word in self.question.words) >= LONG_QUESTION:
+            return True
         matcher = self.matcher
         scans = list(map(matcher.scan, (first.text, source.ask.text[:LENGTH], label_of(source.family))))
         stretches = (scan.between(start, start + TOGETHER) for scan in scans for start in scan.offsets)
