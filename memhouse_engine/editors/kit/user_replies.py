@@ -8,6 +8,7 @@ import html
 import json
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 _QUESTION_TOOL = re.compile(
@@ -15,8 +16,11 @@ _QUESTION_TOOL = re.compile(
     re.I,
 )
 _PLAN_TOOLS = ("exit_plan_mode", "ExitPlanMode")
-_OTHER_ASKING_TOOLS = ("ask_followup_question", "ExitSpecMode", "create_plan", "CreatePlan")
-"""No answer is looked for in their results."""
+_OFFERS_A_PLAN = re.compile(r"(?i)(?:^|_)exit_?(?:plan|spec)|^create_?plan$")
+_ASKS_A_QUESTION = re.compile(
+    r"(?i)(?:^|_)(?:ask_?(?:user|followup|question)|question$|request_?user_?input)"
+)
+"""Wider than `_QUESTION_TOOL`, whose results are known to hold the answers."""
 _REFUSAL = re.compile(
     r"""(?xs)
     (?:Error:\ |Tool\ execution\ failed:\ )?
@@ -70,10 +74,14 @@ _ANSWER_KEYS = (
 _NO_ANSWER = ("", "Unanswered", "None of the above")
 
 
+@lru_cache(maxsize=256)
 def asks_the_user(tool: str) -> bool:
     """Whether a tool, which may be an MCP server's, puts a question or a plan to the user."""
-    name = tool.rpartition("__")[2]
-    return bool(_QUESTION_TOOL.fullmatch(name)) or name in (*_PLAN_TOOLS, *_OTHER_ASKING_TOOLS)
+    return bool(_QUESTION_TOOL.fullmatch(tool) or _ASKS_A_QUESTION.search(tool)) or offers_a_plan(tool)
+
+
+def offers_a_plan(tool: str) -> bool:
+    return bool(_OFFERS_A_PLAN.search(tool))
 
 
 def split_result(tool: str, output: Any, text: str, *, failed: bool) -> tuple[str, str]:

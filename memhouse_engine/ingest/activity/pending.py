@@ -1,11 +1,11 @@
 """What an open turn is waiting on, in a line: the agent's question, or the call that is running."""
 
 import re
-from functools import lru_cache
 from typing import Any
 
 from memhouse_engine.base.text import one_line
 from memhouse_engine.editors.kit.edits.arguments import commands_of
+from memhouse_engine.editors.kit.user_replies import asks_the_user, offers_a_plan
 from memhouse_engine.editors.kit.values import maybe_json
 
 MAX_LINE = 200
@@ -20,19 +20,11 @@ _OFFERS_A_CHOICE = re.compile(
     r"(?!\W*(?:why|how (?:does|did))\b).*\b(?:your?|which|should|shall|want|or)\b", re.I
 )
 """An agent also heads a list with a question that it answers itself, such as "What changed?"."""
-_ASKS_THE_USER = re.compile(
-    r"(?:^|_)(?:ask_?(?:user|followup|question)|question$|request_?user_?input|(?P<plan>exit_?plan))", re.I
-)
 _QUESTION_KEYS = ("questions", "question", "prompt", "message", "title")
 _SETUP = re.compile(
     r"""(?:\s*(?:#.*|(?:cd (?:"[^"\n]*"|[^\s;&]+)|set -\w+(?: [\w-]+)*) *(?:&&|;|$)))*""", re.M
 )
 _CONTINUATION = re.compile(r"(?: ?\\|(?<=&&) *|(?<=\|) *)\r?\n *")
-
-
-@lru_cache(maxsize=256)
-def asks_the_user(tool: str) -> bool:
-    return bool(_ASKS_THE_USER.search(tool))
 
 
 def closing_question(reply: str) -> str:
@@ -54,8 +46,8 @@ def closing_question(reply: str) -> str:
 
 def call_summary(tool: str, arguments: Any) -> str:
     """Word a call that asks the user or runs a command. For any other, the result is empty."""
-    if asking := _ASKS_THE_USER.search(tool):
-        return _plan(arguments) if asking["plan"] else _question(_asked(arguments))
+    if asks_the_user(tool):
+        return _plan(arguments) if offers_a_plan(tool) else _question(_asked(arguments))
     script = unwrapped("\n".join(commands_of(arguments))[:MAX_SCRIPT_CHARS]).strip()
     setup = _SETUP.match(script)
     first, more, _ = (script[setup.end() if setup else 0 :].strip() or script).partition("\n")

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 from memhouse_engine.base.text import one_line
 from memhouse_engine.editors.kit.edits.arguments import decoded
 from memhouse_engine.editors.kit.transcript import Part
+from memhouse_engine.editors.kit.user_replies import asks_the_user
 from memhouse_engine.editors.kit.values import whole
 from memhouse_engine.house.activity import Turn
 from memhouse_engine.house.rows import to_time
-from memhouse_engine.ingest.activity.pending import asks_the_user, call_summary, closing_question
+from memhouse_engine.ingest.activity.pending import call_summary, closing_question
 
 MAX_TEXT = 10_000
 """Characters kept of an ask and of a conclusion. The parts have the rest."""
