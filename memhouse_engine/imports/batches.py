@@ -48,11 +48,6 @@ class Batch(msgspec.Struct):
         house.set_meta({KEY + self.id: msgspec.json.encode(self).decode()})
 
     @property
-    def is_undone(self) -> bool:
-        """An undo that has only begun counts."""
-        return self.state in ("undoing", "undone")
-
-    @property
     def undo_command(self) -> str:
         return f"memhouse-tui import {self.format} --undo {self.id} --write"
 

@@ -98,7 +98,7 @@ class Inventory:
         return any(ref in self.erasures.sessions for ref in refs)
 
     def is_undone(self, batch: str) -> bool:
-        return batch in self.batches and self.batches[batch].is_undone
+        return batch in self.batches and self.batches[batch].state in ("undoing", "undone")
 
     def reaches(self, name: str) -> bool:
         """Return whether the peer has a say over a session or a batch: it has had it, or is due to."""

@@ -125,7 +125,7 @@ class ArrivingRecords:
         if held is None or (held.state == "undone" and held.started < batch.started):
             self.ledger.share([batch.id])
             batch.save(self.house)
-        elif batch.state == "undone" and held.started == batch.started and self._may_undo(batch.id):
+        elif batch.state == "undone" and _is_same_import(held, batch) and self._may_undo(batch.id):
             self.receipt.erased += undo(self.house, batch.id, write=True).removed
         else:
             return
@@ -141,3 +141,8 @@ class ArrivingRecords:
 
 def _stamp(row: MetaRow) -> str:
     return f"{row.key} {erasure_item(row).version.written}"
+
+
+def _is_same_import(one: Batch, other: Batch) -> bool:
+    """Two houses may each have chosen a batch's id. A restore gives an undone batch a later start."""
+    return one.started == other.started or one.signature == other.signature

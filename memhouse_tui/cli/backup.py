@@ -160,7 +160,6 @@ def _restore_member(path: Path, yes: bool) -> None:
     for line in (
         *_expired_lines(preview.expired),
         *listed("These were forgotten, so they will be erased here:", preview.to_erase),
-        *listed("These imports were undone, so they will be undone here:", preview.to_undo),
     ):
         note(line)
     confirm("Merge it into the house?", yes)

@@ -99,6 +99,24 @@ def test_imports_travel_with_their_updates_and_their_undo(laptop, box, tmp_path)
     assert view(laptop) == view(box) and not holds(laptop, "Quite another") and laptop.found("kelp")
 
 
+@pytest.mark.parametrize("peer_saw_the_undo", [True, False])
+def test_a_restored_import_outlasts_its_undo_until_the_next(laptop, box, tmp_path, peer_saw_the_undo):
+    export = unpacked(tmp_path / "export", {"conversations.json": [chat("a", "otters")]})
+    laptop.cli("import", "claude-ai", export, "--write", "--batch", "one")
+    exchange(laptop, box)
+    saved = backup(laptop.house, tmp_path / "saved.zip").path
+    undo = ("import", "--undo", "one", "--write")
+    laptop.cli(*undo)
+    if peer_saw_the_undo:
+        exchange(laptop, box)
+    laptop.cli("restore", saved, "--yes")
+    exchange(laptop, box)
+    assert holds(laptop, "otters") and holds(box, "otters")
+    laptop.cli(*undo)
+    exchange(laptop, box)
+    assert not holds(laptop, "otters") and not holds(box, "otters")
+
+
 def test_the_later_mark_wins_and_a_tie_is_settled(laptop, box):
     say(laptop, "one", "Hello")
     laptop.ship()

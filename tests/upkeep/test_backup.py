@@ -209,18 +209,17 @@ def test_a_backup_replaces_no_file_and_leaves_none_when_it_fails(instance, saved
     assert list(tmp_path.glob("b.zip*")) == []
 
 
-def test_an_undone_import_stays_undone_whichever_side_undid_it(instance, elsewhere, tmp_path):
+def test_a_restored_import_can_be_undone_even_if_it_was_before(instance, tmp_path):
     export = unpacked(tmp_path / "export", {"conversations.json": [chat("a", "otters")]})
     instance.cli("import", "claude-ai", export, "--write", "--batch", "one")
     undo = ("import", "claude-ai", "--undo", "one", "--write")
     with_it = backup(instance.house, tmp_path / "with.zip").path
     instance.cli(*undo)
     without = backup(instance.house, tmp_path / "without.zip").path
-    assert instance.cli("restore", with_it, "--yes", "--json").json["rows"] == {}
-    elsewhere.cli("restore", with_it, "--yes")
-    assert texts(elsewhere) == ["otters"]
-    assert elsewhere.cli("restore", without, "--yes", "--json").json["to_undo"] == ["one"]
-    assert texts(instance) == [] and everything(elsewhere) == everything(instance)
+    for file in (with_it, without):
+        instance.cli("restore", file, "--yes")
+        assert texts(instance) == ["otters"]
+    assert (instance.cli(*undo).code, texts(instance)) == (0, [])
 
 
 def test_a_restore_leaves_out_what_is_older_than_the_retention(instance, elsewhere, tmp_path, monkeypatch):

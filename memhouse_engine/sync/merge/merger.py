@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -16,10 +16,9 @@ from memhouse_engine.house.house import MUTED, House
 from memhouse_engine.house.rows import SessionRow
 from memhouse_engine.house.table import Table
 from memhouse_engine.imports import batches
-from memhouse_engine.imports.undo import undo
 from memhouse_engine.ingest import enforcement, lineage
 from memhouse_engine.ingest.activity.rebuild import rebuild
-from memhouse_engine.ingest.archive_redaction import listed_units, unit_row
+from memhouse_engine.ingest.archive_redaction import unit_row
 from memhouse_engine.ingest.blocks import NO_ERASURES, Erasures, MetaRow
 from memhouse_engine.ship.session_secrets import erase_mentions
 from memhouse_engine.ship.shipper import HOSTS
@@ -31,7 +30,6 @@ from memhouse_engine.sync.merge.source import (
     OnProgress,
     SegmentKey,
     Source,
-    UnitKey,
     UnitRow,
     current_rows,
     generations,
@@ -52,13 +50,11 @@ class Preview(msgspec.Struct):
     new: int
     already: int
     forgotten: int
-    """Blocked, or of an import that was undone, and so left out."""
+    """Blocked, and so left out."""
     expired: int
     """Older than the house's retention, and so left out."""
     to_erase: list[str]
     """In the house, though the source or the home says that they were forgotten."""
-    to_undo: list[str]
-    """The import batches that are in the house, though the source says that they were undone."""
 
 
 class Merge:
@@ -85,19 +81,10 @@ class Merge:
         saved_meta = list(read(source, schema.META, MetaRow))
         held_erasures = Erasures.of(held_meta.values())
         self._erasures = held_erasures | Erasures.of(saved_meta) | erasures
-        held_batches = _batches(held_meta.values())
-        saved_batches = _batches(saved_meta)
-        twins = held_batches.keys() & saved_batches.keys()
-        # An id alone does not name a batch, since two houses may each have chosen it.
-        same = {id for id in twins if held_batches[id].started == saved_batches[id].started}
-        to_undo = {id for id in same if saved_batches[id].is_undone and not held_batches[id].is_undone}
-        self._undone = to_undo | {id for id in same if held_batches[id].is_undone}
-        settled = {batches.KEY + id for id in self._undone}
         self._meta = self._erasures.missing_from(held_erasures) + [
             won
             for entry in saved_meta
-            if entry.key.startswith(CARRIED_META) and entry.key not in settled
-            if (won := _prevailing(entry, held_meta.get(entry.key)))
+            if entry.key.startswith(CARRIED_META) and (won := _prevailing(entry, held_meta.get(entry.key)))
         ]
         self._late_secrets = late_secrets.find(house, source, reaches)
         self._source = Masked(source, self._erasures, self._late_secrets, house.settings)
@@ -107,9 +94,7 @@ class Merge:
         everything = list(read(self._source, schema.SESSIONS, SessionRow))
         self._blocked = set(self._erasures.sessions)
         self._blocked |= {row.ref for row in everything if {row.family, row.source} & self._blocked}
-        allowed = [
-            row for row in everything if row.ref not in self._blocked and row.batch not in self._undone
-        ]
+        allowed = [row for row in everything if row.ref not in self._blocked]
         sql = f"SELECT DISTINCT family FROM {house.table(schema.SESSIONS)} FINAL"
         here = set(house.client.column(str, sql))
         to_erase = sorted(here & self._blocked)
@@ -126,7 +111,6 @@ class Merge:
             forgotten=len({row.family for row in everything} - families - expired),
             expired=len(expired),
             to_erase=to_erase,
-            to_undo=sorted(to_undo),
         )
 
     def close(self) -> None:
@@ -135,9 +119,7 @@ class Merge:
     @cached_property
     def copies(self) -> list[Copy]:
         """The source's archive, set against the house's. `write` notes in each what became of it."""
-        arriving = histories.by_copy(
-            each for each in generations(self._source) if each.batch not in self._undone
-        )
+        arriving = histories.by_copy(generations(self._source))
         keys = dict.fromkeys([*arriving, *self._to_derive])
         archived = histories.held_generations(self.house, {source for source, _, _ in keys})
         return [
@@ -187,8 +169,6 @@ class Merge:
                 house.client.insert(house.table(table), list(table.columns), data, fmt, repeatable=replacing)
                 added[table.suffix] += len(batch)
         self._link(self._saved)
-        for id in self.preview.to_undo:
-            undo(house, id, write=True)
         for family, known in self._late_secrets.items():
             with closing(Bookmarks(house.settings.home, house)) as bookmarks:
                 bookmarks.clear()
@@ -279,15 +259,7 @@ class Merge:
     def _units(self, lines: list[bytes]) -> list[bytes]:
         units = [u for u in map(msgspec.json.Decoder(UnitRow).decode, lines) if u.source not in self._blocked]
         held = histories.held_units(self.house, {unit.source for unit in units})
-        unwanted = held | self._undone_units
-        return [unit_row(u.source, u.hash, u.data) for u in units if (u.source, u.hash) not in unwanted]
-
-    @cached_property
-    def _undone_units(self) -> set[UnitKey]:
-        """Those that only undone batches list."""
-        saved = list(generations(self._source)) if self._undone else []
-        others = listed_units(each for each in saved if each.batch not in self._undone)
-        return set(listed_units(saved)).difference(others)
+        return [unit_row(u.source, u.hash, u.data) for u in units if (u.source, u.hash) not in held]
 
     def _manifests(self) -> list[bytes]:
         return [generation.row() for copy in self.copies if copy.is_kept for generation in copy.manifests]
@@ -303,15 +275,17 @@ class Merge:
 def _prevailing(saved: MetaRow, held: MetaRow | None) -> MetaRow | None:
     """Return the saved entry, if the house should take it. Usually the later one wins."""
     if held and saved.key.startswith(batches.KEY) and _is_undone(saved) != _is_undone(held):
-        # Two batches have one id. The rows of either are in the house now, and must be there to undo.
+        # A batch's rows are in the house after the merge if either side has them, so it can be undone again.
         later = held.written + timedelta(microseconds=1)
-        return None if _is_undone(saved) else MetaRow(saved.key, saved.value, later)
+        return None if _is_undone(saved) else MetaRow(saved.key, _imported_again(saved.value), later)
     return saved if not held or saved.written > held.written else None
 
 
-def _batches(meta: Iterable[MetaRow]) -> dict[str, batches.Batch]:
-    values = (entry.value for entry in meta if entry.key.startswith(batches.KEY) and entry.value)
-    return {batch.id: batch for batch in map(msgspec.json.Decoder(batches.Batch).decode, values)}
+def _imported_again(saved: str) -> str:
+    """Of two batches with one id, a sync keeps the later. Otherwise a peer's undo would erase it again."""
+    batch = msgspec.json.decode(saved, type=batches.Batch)
+    batch.started = max(datetime.now(UTC), batch.started + timedelta(seconds=1))
+    return msgspec.json.encode(batch).decode()
 
 
 def _is_undone(entry: MetaRow) -> bool:
