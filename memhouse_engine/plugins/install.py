@@ -45,6 +45,8 @@ class _Record(msgspec.Struct):
     """The files, folders and keys that were not there before, which go again once they are empty."""
     version: str = ""
     """The release that last wrote the plugin."""
+    home: str = ""
+    """Where this instance's data folder was then. What it wrote names that folder."""
 
 
 class Plugins:
@@ -53,6 +55,9 @@ class Plugins:
         self.templates = Templates(settings.home)
         self._file = settings.home / "plugins.json"
         self._records = load_state(self._file, list[_Record]) or []
+        former = {Path(record.home) for record in self._records if record.home}
+        self._moved_from = [Templates(home) for home in former if not (home / self._file.name).exists()]
+        """If the old folder still has its list of plugins, this one is a copy, and they are not its own."""
 
     def install(self, agent: str, targets: Sequence[Path] = (), *, brief: bool | None = None) -> list[Plugin]:
         """Install into `targets`, or else each config folder that this instance ships or has installed into.
@@ -109,18 +114,29 @@ class Plugins:
         folder = ConfigFolder(Path(record.folder), self.templates, machine_of(self.settings), adding)
         return AGENTS[record.agent].edits(folder)
 
+    def _stale_edits(self, record: _Record) -> list[PluginEdits]:
+        """List what this instance may have written before its data folder was moved."""
+        machine = machine_of(self.settings)
+        folders = (ConfigFolder(Path(record.folder), each, machine, False) for each in self._moved_from)
+        return list(map(AGENTS[record.agent].edits, folders))
+
     def _has_hook(self, record: _Record) -> bool:
-        return _is_present(record, self._edits(record, adding=False).hooks)
+        written = [self._edits(record, adding=False), *self._stale_edits(record)]
+        return any(_is_present(record, edits.hooks) for edits in written)
 
     def _plan(self, record: _Record, *, adding: bool, brief: bool) -> dict[Path, str | None]:
         edits = self._edits(record, adding=adding)
-        always = [*edits.server, *edits.rules, *edits.skills]
-        # Hooks are removed in reverse, so that the one which made their parent key goes last.
+        stale = [edit for each in self._stale_edits(record) for edit in _to_remove(each)]
         if not adding:
-            return _new_texts(record, [], [*reversed(edits.hooks), *always])
+            # Several agents may be linked to one folder of skills.
+            others = (self._edits(other, adding=True) for other in self._records if other is not record)
+            needed = {skill.path.resolve() for each in others for skill in each.skills}
+            own = [edit for edit in _to_remove(edits) if edit.path.resolve() not in needed]
+            return _new_texts(record, [], [*stale, *own])
+        always = [*edits.server, *edits.rules, *edits.skills]
         if brief:
-            return _new_texts(record, [*always, *edits.hooks], [])
-        return _new_texts(record, always, edits.hooks[::-1])
+            return _new_texts(record, [*always, *edits.hooks], stale)
+        return _new_texts(record, always, [*stale, *reversed(edits.hooks)])
 
     def _inspect(self, record: _Record) -> Plugin:
         plugin = Plugin(record.agent, Path(record.folder), "installed")
@@ -156,6 +172,7 @@ class Plugins:
         self._remember(record, keep=True)
         _write_all(plan, changed)
         record.version = __version__
+        record.home = str(self.settings.home)
         self._remember(record, keep=True)
 
     def _remove(self, record: _Record, plan: dict[Path, str | None], changed: list[Path]) -> None:
@@ -179,6 +196,11 @@ def agent_named(name: str) -> str:
         return found
     remedy = f"Choose from: {', '.join(AGENTS)}. For any other agent, see `memhouse-tui prompt`."
     raise UsageError(f"There is no plugin for {name!r}.", remedy)
+
+
+def _to_remove(edits: PluginEdits) -> list[ConfigEdit]:
+    """Hooks are removed in reverse, so that the one which made their parent key goes last."""
+    return [*reversed(edits.hooks), *edits.server, *edits.rules, *edits.skills]
 
 
 def _is_present(record: _Record, edits: list[ConfigEdit]) -> bool:

@@ -274,6 +274,31 @@ def test_one_instance_leaves_anothers_plugin_alone(me, tmp_path):
     assert tree(me.home) == installed
 
 
+def test_after_the_data_folder_moves_its_plugins_are_renewed_or_removed(me, tmp_path):
+    for agent in ("claude", "codex"):
+        me.cli("plugins", "install", agent, "--brief")
+    moved = Instance(tmp_path / "moved", HOME=me.env["HOME"])
+    me.settings.home.rename(moved.settings.home)
+    assert states(moved) == ["outdated", "outdated"]
+    [renewed] = moved.cli("plugins", "install", "claude", "--json").json["plugins"]
+    assert renewed["brief"] and states(moved) == ["installed", "outdated"]
+    assert servers(me.home / ".claude.json")["memhouse"]["env"]["MEMHOUSE_HOME"] == str(moved.settings.home)
+    moved.cli("plugins", "remove")
+    assert tree(me.home) == {}
+
+
+def test_skills_in_a_shared_folder_stay_until_the_last_agent_is_removed(me):
+    (me.home / "skills").mkdir()
+    for agent in ("codex", "gemini"):
+        (me.home / f".{agent}").mkdir()
+        (me.home / f".{agent}/skills").symlink_to(me.home / "skills")
+        me.cli("plugins", "install", agent)
+    me.cli("plugins", "remove", "gemini")
+    assert states(me) == ["installed", "not installed"]
+    me.cli("plugins", "remove", "codex")
+    assert not list(me.home.rglob("SKILL.md"))
+
+
 def test_a_linked_file_stays_a_link_and_keeps_its_mode(me):
     real = write(me.home / "dotfiles/claude.json", "{}")
     real.chmod(0o640)
