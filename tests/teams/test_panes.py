@@ -157,6 +157,13 @@ async def test_keys_that_arrive_in_one_burst_reach_the_field_that_they_were_type
             user.app.post_message(Key(key, character))
         await user.sees("[x] They are on this machine")
         assert user.app.screen.text("name") == "z"
+        submitted = []
+        form = user.app.screen
+        form.action_submit = lambda: submitted.append(form.text("name"))
+        for key, character in [*[("up", None)] * 3, ("o", "o"), ("e", "e"), ("enter", "\r")]:
+            user.app.post_message(Key(key, character))
+        await user.settle()
+        assert submitted == ["zoe"]
 
 
 async def test_setting_up_with_a_login(instance, tmp_path):

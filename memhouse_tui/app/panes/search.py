@@ -38,6 +38,7 @@ class SearchPane(ListingPane):
 Words match as fragments, in any case, anywhere in a session.
 Sessions that have only some of them follow, as Related.
 A question or a pasted error lists its answers.
+
 "exact phrase"   -word   a session's id   a comma for OR
 editor:codex   project:shop   dir:~/src   host:NAME   user:NAME
 model:opus   tool:Bash   file:db_pool.py   in:user|assistant|tool

@@ -22,6 +22,7 @@ from memhouse_tui.app.messages import OpenSearch, OpenSession
 from memhouse_tui.app.panes.base import Pane
 from memhouse_tui.app.theme import safe
 from memhouse_tui.app.widgets.charts import DayChart, HeatMap, Totals
+from memhouse_tui.app.widgets.field import Field
 from memhouse_tui.app.widgets.notice import Notice
 from memhouse_tui.app.widgets.ranking import Ranking, Row
 from memhouse_tui.text import amounts
@@ -88,14 +89,14 @@ change prices in prices.toml in memhouse's home.
         bind("usage.period", "p", "Next period", "period", action="period(1)"),
         bind("usage.period_back", "P", "Previous period", action="period(-1)"),
         bind("usage.filter", "slash", "Filter by words, project, model or dates", "filter"),
-        bind("usage.done", "enter,down", "Leave the filter", "done", priority=True),
+        bind("usage.done", "enter,down", "Leave the filter", "done"),
         bind("usage.clear", "escape", "Clear the filter", "clear"),
         bind("usage.scope", "ctrl+t", "Count my own sessions, or also those shared with me", "scope"),
     ]
 
     def __init__(self) -> None:
         super().__init__()
-        self.input = Input(placeholder="Filter: words, project:, model:, since:…", select_on_focus=False)
+        self.input = Field(placeholder="Filter: words, project:, model:, since:…", select_on_focus=False)
         self.costly = Ranking("Costly", ("session", "day", "cost"), name_width=56)
         self.rankings = {"costly": self.costly} | {by: Ranking(*how) for by, how in RANKINGS.items()}
         self.current = self.costly

@@ -3,7 +3,7 @@
 from typing import ClassVar, TypeVar
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
+from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.content import Content
 from textual.widgets import Checkbox, Input, Label, Static
@@ -13,13 +13,15 @@ from memhouse_engine.errors import MemhouseError
 from memhouse_tui.app.keys import bind
 from memhouse_tui.app.screens.dialogs import Dialog
 from memhouse_tui.app.theme import safe
+from memhouse_tui.app.widgets.field import Field
 
 T = TypeVar("T")
 
 
-class Tick(Checkbox):
-    """Its state is in its text, not only in its colour."""
+class Tick(Checkbox, inherit_bindings=False):
+    """Its state is in its text, not only in its colour. It leaves Enter to the form."""
 
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "toggle_button", show=False)]
     DEFAULT_CSS = "Tick:focus { text-style: bold; color: $primary; }"
 
     def render(self) -> Content:
@@ -32,7 +34,7 @@ class Form(Dialog[T]):
     AUTO_FOCUS = "Input"
     DEFAULT_CSS = "Form #outcome { height: auto; min-height: 1; margin-top: 1; }"
     BINDINGS: ClassVar[list[BindingType]] = [
-        bind("form.submit", "enter", "Go on", "go on", priority=True),
+        bind("form.submit", "enter", "Go on", "go on"),
         # With priority, or keys that arrive in one burst, as over ssh, would go to the field before.
         bind("form.next", "down,tab", "Next field", "next field", action="app.focus_next", priority=True),
         bind("form.previous", "up,shift+tab", "Previous field", action="app.focus_previous", priority=True),
@@ -51,7 +53,7 @@ class Form(Dialog[T]):
     def field(self, id: str, label: str, value: object = "", hint: str = "") -> Horizontal:
         """A field whose id ends in `password` hides what is typed."""
         hidden = id.endswith("password")
-        entry = Input(clean(str(value)), hint, password=hidden, id=id, select_on_focus=False)
+        entry = Field(clean(str(value)), hint, password=hidden, id=id, select_on_focus=False)
         return Horizontal(Label(label), entry, classes="field")
 
     def tick(self, id: str, label: str, about: str, value: bool = False) -> Horizontal:

@@ -42,7 +42,7 @@ class Help(Dialog[None]):
         with VerticalScroll():
             yield from self._keys("Here", [action for action in self.actions if not action.is_global])
             if self.text:
-                yield Static(safe(self.text.strip("\n")), classes="section")
+                yield Static(safe(_unwrapped(self.text)), classes="section")
             yield from self._keys("Everywhere", [action for action in self.actions if action.is_global])
             yield Static('To rebind: MEMHOUSE_KEYS="search.resume=ctrl+e"', classes="section muted")
 
@@ -54,6 +54,12 @@ class Help(Dialog[None]):
 
     def action_scroll(self, direction: int) -> None:
         self.query_one(VerticalScroll).scroll_relative(y=direction * 5, animate=False)
+
+
+def _unwrapped(text: str) -> str:
+    """Put each paragraph on one line, for the screen to wrap. One with columns keeps its lines."""
+    paragraphs = text.strip("\n").split("\n\n")
+    return "\n\n".join(each if "   " in each else each.replace("\n", " ") for each in paragraphs)
 
 
 class Palette(Picker[Action | str]):

@@ -18,6 +18,7 @@ from memhouse_tui.app.jobs import Jobs
 from memhouse_tui.app.keys import bind
 from memhouse_tui.app.shell import shell
 from memhouse_tui.app.theme import line
+from memhouse_tui.app.widgets.field import Field
 
 
 class SourcePicker(Vertical):
@@ -32,7 +33,7 @@ class SourcePicker(Vertical):
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        bind("import.choose", "enter", "Count what an import would add", "dry run", priority=True),
+        bind("import.choose", "enter", "Count what an import would add", "dry run"),
         bind("import.complete", "tab", "Complete the path", "complete"),
         bind("import.down", "down", "Next choice", action="move('cursor_down')"),
         bind("import.up", "up", "Previous choice", action="move('cursor_up')"),
@@ -46,7 +47,7 @@ class SourcePicker(Vertical):
         super().__init__()
         self.jobs = Jobs(self)
         self.choices = list[Choice]()
-        self.input = Input(placeholder="Path of an export's zip or folder", select_on_focus=False)
+        self.input = Field(placeholder="Path of an export's zip or folder", select_on_focus=False)
         self.options = OptionList()
         self.options.can_focus = self.options.display = False
 
