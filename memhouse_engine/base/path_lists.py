@@ -28,6 +28,9 @@ def split(text: str, env: Mapping[str, str], setting: str) -> list[str]:
             if (unset := variables_in(path)) and not _exists(path, env):
                 cause = f"{setting} uses the variable {unset[0]}, which is not set."
                 raise MemhouseError(cause, "Set it, or write the path out in full.")
+            if path.count("{") > path.count("}") and not _exists(path, env):
+                cause = f"{setting} has a list in braces, which only a shell expands."
+                raise MemhouseError(cause, "Write each path out in full, with commas between them.")
             paths.append(path)
         start = end + 1
     return paths

@@ -79,6 +79,7 @@ def test_the_variable_at_a_plugins_install_holds_for_a_daemon_that_the_agent_sta
         ("MEMHOUSE_EXCLUDE=“/a”", "Line 1 .* quotation mark"),
         ("MEMHOUSE_PASSWORD=one #two", "Line 1 .* part of the password"),
         ("MEMHOUSE_EXCLUDE=$NOWHERE/a", "NOWHERE, which is not set"),
+        ("MEMHOUSE_EXCLUDE=~/clients/{acme,initech}/*", "list in braces"),
         ("MEMHOUSE_EXCLUDE=../a", "depends on where"),
         ("MEMHOUSE_EXCLUDE=/usr# not ours", "may start a comment"),
         ("MEMHOUSE_EXCLUDES=/a", "MEMHOUSE_EXCLUDES is not a setting"),
