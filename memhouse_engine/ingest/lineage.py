@@ -23,10 +23,20 @@ _DELEGATION = re.compile(r"(?i)agent|delegat|spawn|task$")
 """In the name of a tool that starts a subagent."""
 
 
-class _Inherited(NamedTuple):
+class Lineage(NamedTuple):
+    """The lists that a row takes from relatives. They only grow, and outlast those relatives."""
+
     entered: Sequence[str] = ()
     folders: Sequence[str] = ()
     ancestors: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, everyone: Sequence["SessionRow | Lineage"]) -> "Lineage":
+        return cls(
+            list(dict.fromkeys(identity for each in everyone for identity in each.entered)),
+            list(dict.fromkeys(folder for each in everyone for folder in each.folders)),
+            sorted({ref for each in everyone for ref in each.ancestors}),
+        )
 
 
 class _Link(msgspec.Struct, frozen=True):
@@ -40,16 +50,13 @@ class _Link(msgspec.Struct, frozen=True):
     ancestors: tuple[str, ...]
 
 
-def unite(rows: Sequence[SessionRow], others: Iterable[SessionRow | _Inherited] = ()) -> None:
+def unite(rows: Sequence[SessionRow], others: Iterable[SessionRow | Lineage] = ()) -> None:
     """Give each row all that any of them, or of `others`, lists. Its own entries stay first."""
-    everyone = [*rows, *others]
-    entered = [identity for each in everyone for identity in each.entered]
-    folders = list(dict.fromkeys(folder for each in everyone for folder in each.folders))
-    ancestors = sorted({ref for each in everyone for ref in each.ancestors})
+    entered, folders, ancestors = Lineage.of([*rows, *others])
     for row in rows:
         row.entered = list(dict.fromkeys([*row.entered, *entered]))
         row.folders = list(dict.fromkeys([*row.folders, *folders]))
-        row.ancestors = ancestors
+        row.ancestors = list(ancestors)
 
 
 def hold_back(sink: Sink, rows: Iterable[SessionRow], held: Sequence[SessionRow]) -> None:
@@ -87,7 +94,7 @@ def link(house: House, families: Collection[str] = ()) -> None:
             )
 
 
-def _updated(rows: list[SessionRow], inherited: list[_Inherited]) -> list[SessionRow]:
+def _updated(rows: list[SessionRow], inherited: list[Lineage]) -> list[SessionRow]:
     united = [copy(row) for row in rows]
     unite(united, inherited)
     for row in united:
@@ -126,7 +133,7 @@ def _unrecorded_forks(house: House, chosen: str, params: Params) -> dict[str, se
     return parents
 
 
-def _inherited_by_forks(house: House, unrecorded: dict[str, set[str]]) -> defaultdict[str, list[_Inherited]]:
+def _inherited_by_forks(house: House, unrecorded: dict[str, set[str]]) -> defaultdict[str, list[Lineage]]:
     """Find, by family, what each fork has yet to take from its ancestors."""
     table = house.table(schema.SESSIONS)
     sql = (
@@ -147,7 +154,7 @@ def _inherited_by_forks(house: House, unrecorded: dict[str, set[str]]) -> defaul
         if not refs <= set(fork.ancestors):
             repositories = [each.repository for each in found if each.repository]
             checkouts = [each.checkout for each in found if each.checkout]
-            inherited[fork.family].append(_Inherited(repositories, checkouts, sorted(refs)))
+            inherited[fork.family].append(Lineage(repositories, checkouts, sorted(refs)))
     return inherited
 
 

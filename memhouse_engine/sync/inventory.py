@@ -34,6 +34,7 @@ class _Sessions(NamedTuple):
     written: int
     in_scope: int
     unlinked: int
+    lineage: int
 
 
 def erasure_item(row: MetaRow) -> Item:
@@ -157,7 +158,7 @@ class Inventory:
             self.projects[each.family] = each.project
         for source, host, batch, written in archived:
             key = Key("copy", source, host, batch)
-            rows = sessions.get(key) or _Sessions(source, "", "", 0, 0, 0, 0, 0)
+            rows = sessions.get(key) or _Sessions(source, "", "", 0, 0, 0, 0, 0, 0)
             is_unfinished = batch in self.batches and self.batches[batch].state != "applied"
             if is_unfinished or self.is_forgotten(source, rows.family):
                 continue
@@ -166,15 +167,17 @@ class Inventory:
                 self._copies_in_scope.add(key)
             elif key in sessions and not rows.in_scope:
                 self._unchosen.add(key)
-            yield Item(key, Version(written, rows.gone), rows.family, ended[rows.family], rows.birth)
+            version = Version(written, rows.gone, rows.lineage)
+            yield Item(key, version, rows.family, ended[rows.family], rows.birth)
 
     def _sessions(self) -> dict[Key, _Sessions]:
         sql = (
             "SELECT source, host, batch, argMax(family, ref = source), argMax(project, ref = source),"
             " argMax(birth, ref = source),"
             " intDiv(toUnixTimestamp64Milli(max(ended)), 1000), toUInt8(min(gone)), max(written),"
-            f" toUInt8(min({self.policy.condition()})), toUInt8(max(unlinked))"
+            f" toUInt8(min({self.policy.condition()})), toUInt8(max(unlinked)),"
+            " toUInt32(max(length(ancestors) + length(entered)))"
             f" FROM {self.house.table(schema.SESSIONS)} FINAL GROUP BY source, host, batch"
         )
-        rows = self.house.client.rows(tuple[str, str, str, str, str, str, int, int, int, int, int], sql)
+        rows = self.house.client.rows(tuple[str, str, str, str, str, str, int, int, int, int, int, int], sql)
         return {Key("copy", *row[:3]): _Sessions(*row[3:]) for row in rows}

@@ -74,7 +74,11 @@ def _translated(rename: Callable[[str], str], value: Any) -> Any:
         case Want():
             return replace(value, key=inside(value.key))
         case History():
-            return replace(value, item=inside(value.item), generations=inside(value.generations))
+            lineage = value.notes.lineage
+            notes = replace(
+                value.notes, lineage=lineage._replace(ancestors=[*map(rename, lineage.ancestors)])
+            )
+            return replace(value, item=inside(value.item), generations=inside(value.generations), notes=notes)
         case Archived():
             return replace(value, source=rename(value.source))
         case Receipt():

@@ -10,6 +10,7 @@ from memhouse_engine.house import archive
 from memhouse_engine.house.archive import Archived, Unit
 from memhouse_engine.house.rows import SessionRow
 from memhouse_engine.ingest.archive_redaction import listed_units
+from memhouse_engine.ingest.lineage import Lineage
 from memhouse_engine.sync.inventory import Inventory
 from memhouse_engine.sync.merge.derivation import Child, Notes
 from memhouse_engine.sync.merge.histories import held_generations, held_rows
@@ -58,6 +59,7 @@ def _notes(item: Item, rows: list[SessionRow]) -> Notes:
             for row in rows
             if row.batch and row.ref != row.source and not row.parts
         ],
+        lineage=Lineage.of(rows),
     )
 
 

@@ -40,6 +40,8 @@ class Version(NamedTuple):
     written: int
     state: int = 0
     """1 for an erasure in force, a batch that is undone or a source that is gone. A mark's value, hashed."""
+    lineage: int = 0
+    """How many ancestors and repositories a copy lists. A relative can add to them while its bytes stay."""
 
 
 ABSENT = Version(0)

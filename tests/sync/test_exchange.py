@@ -355,3 +355,48 @@ def test_a_restored_earlier_version_is_an_earlier_one_on_a_peer_too(laptop, box,
     exchange(laptop, box)
     assert texts(box) == texts(laptop) == ["Second draft", "Badge [masked:custom]"]
     assert box.found("first draft", earlier=True)
+
+
+def fork(instance, name, of, **more):
+    say(instance, name, "Dear diary", f"In {name}", forkedFrom={"sessionId": f"{of}-session"}, **more)
+
+
+def lineage_of(instance, name):
+    [row] = session_rows(instance.house, "ref = {ref:String}", {"ref": ref(name)})
+    return row.ancestors, set(row.entered), set(row.folders)
+
+
+@pytest.mark.parametrize("between", ["forgotten", "not chosen", "shipped later"])
+def test_a_fork_keeps_its_lineage_where_its_parent_is_missing(laptop, box, between):
+    say(laptop, "a", "Dear diary", cwd="/home/ada/diary")
+    fork(laptop, "c", "b")
+    laptop.ship()
+    policy = Policy() if between == "forgotten" else Policy(Scope(editor=("claude-code",), until=1780000000))
+    if between == "shipped later":
+        exchange(laptop, box, policy)
+    fork(laptop, "b", "a", cwd="/home/ada/bank", day="2026-09-01")
+    laptop.ship()
+    if between == "forgotten":
+        laptop.cli("forget", ref("b"), "--yes")
+    exchange(laptop, box, policy)
+    known = lineage_of(laptop, "c")
+    assert known[0] == [ref("a"), ref("b")] and {"/home/ada/diary", "/home/ada/bank"} < known[2]
+    assert names(box) == {"a", "c"} and lineage_of(box, "c") == known
+    exchange(laptop, box, policy, through=(watched := Altered()))
+    assert "wants" not in watched.calls
+    assert box.cli("rederive").code == 0 and lineage_of(box, "c") == known
+
+
+def test_a_restore_adds_its_lineage_to_a_fork_that_was_shipped_again(laptop, tmp_path):
+    say(laptop, "a", "Dear diary", cwd="/home/ada/diary")
+    fork(laptop, "b", "a")
+    fork(laptop, "c", "b")
+    laptop.ship()
+    laptop.cli("forget", ref("b"), "--yes")
+    known = lineage_of(laptop, "c")
+    saved = backup(laptop.house, tmp_path / "saved.zip").path
+    deletion.erase(laptop.house, [ref("c")])
+    laptop.ship(full=True)
+    assert lineage_of(laptop, "c") != known
+    laptop.cli("restore", saved, "--yes")
+    assert lineage_of(laptop, "c") == known

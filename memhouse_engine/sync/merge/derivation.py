@@ -24,6 +24,7 @@ from memhouse_engine.ingest.derive import SourceWriter
 from memhouse_engine.ingest.failures import source_problem
 from memhouse_engine.ingest.ingestion import Ingestion
 from memhouse_engine.ingest.intake import Rewritten
+from memhouse_engine.ingest.lineage import Lineage
 from memhouse_engine.ingest.mask import Masker
 from memhouse_engine.ingest.rederivation import GROUP, SMALL_SOURCE_BYTES, SourceReader
 from memhouse_engine.ingest.sink import Sink
@@ -46,6 +47,8 @@ class Notes(msgspec.Struct, array_like=True):
     """Older generations may hold parts or subagents that the newest lacks."""
     emptied: list[Child]
     """An imported conversation's branches that its last version no longer has."""
+    lineage: Lineage
+    """The receiver may lack the relatives that it came from."""
 
 
 @dataclass
@@ -228,6 +231,9 @@ class Derivation:
                     own, **child._asdict(), segments=[], part_ends=[], usage_ends=[]
                 )
                 rows[child.ref] = emptied(self._sink, lost)
+        lineage.unite(list(rows.values()), [notes.lineage])
+        if any(self._masker.find(folder.encode()) for folder in notes.lineage.folders):
+            enforcement.note_unclean(self.house, REDACTED)
         newest = max((each.written for each in (*copy.manifests, *copy.archived)), default=0)
         for row in rows.values():
             row.gone = notes.gone

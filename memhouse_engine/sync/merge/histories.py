@@ -11,6 +11,7 @@ from memhouse_engine.house import archive, schema
 from memhouse_engine.house.archive import Archived
 from memhouse_engine.house.house import House
 from memhouse_engine.house.rows import SessionRow, session_rows
+from memhouse_engine.ingest import lineage
 from memhouse_engine.ingest.archive_redaction import OF_SOURCES
 
 CopyKey = tuple[str, str, str]
@@ -36,17 +37,17 @@ def clashes(saved: SessionRow, held: SessionRow) -> set[int]:
 
 
 def merged_session(saved: SessionRow, held: SessionRow) -> SessionRow:
-    """Return the newer row, with the segments that only the older has as earlier epochs."""
+    """Return the newer row, with the older's lineage, and the segments that only it has as earlier epochs."""
     newer, older = _by_age(saved, held)
-    if not (extra := [segment for segment in older.segments if segment not in newer.segments]):
-        return newer
-    return msgspec.structs.replace(
+    extra = [segment for segment in older.segments if segment not in newer.segments]
+    merged = msgspec.structs.replace(
         newer,
         segments=extra + newer.segments,
         part_ends=[0] * len(extra) + newer.part_ends,
         usage_ends=[0] * len(extra) + newer.usage_ends,
-        written=newer.written + 1,
     )
+    lineage.unite([merged], [older])
+    return newer if merged == newer else msgspec.structs.replace(merged, written=newer.written + 1)
 
 
 def by_copy(generations: Iterable[Archived]) -> Histories:
