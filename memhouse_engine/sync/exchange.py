@@ -19,7 +19,7 @@ from memhouse_engine.sync.arrivals import accepts, lacks
 from memhouse_engine.sync.house_peer import HousePeer
 from memhouse_engine.sync.inventory import bucket_digests
 from memhouse_engine.sync.merge.source import OnProgress
-from memhouse_engine.sync.peer import ABSENT, BUCKETS, Item, Key, Peer, Receipt, Summary
+from memhouse_engine.sync.peer import ABSENT, BUCKETS, Item, Key, Peer, Receipt, Records, Summary
 
 COPIES_PER_BATCH = 500
 MARKS_PER_BATCH = 1000
@@ -88,6 +88,10 @@ class Exchange:
         for kind in ("erasure", "batch"):
             outcome.sent.add(_move_records(local, peer, _of_kind(kind, self._push)))
             outcome.received.add(_move_records(peer, local, _of_kind(kind, self._pull)))
+        if joined := self._joined_here - self._joined_there:
+            outcome.sent.add(peer.take_records(Records(joined=joined)))
+        if joined := self._joined_there - self._joined_here:
+            outcome.received.add(local.take_records(Records(joined=joined)))
         if outcome.sent.changes or outcome.received.changes:
             self._compare()
         self._withdraw(outcome)  # Before any copy is sent, so that it happens even at a quota.
@@ -123,6 +127,8 @@ class Exchange:
         if ours.host and theirs.host == ours.host:
             remedy = "If its home is a copy of this one, delete the file `host` in it. Then sync again."
             raise MemhouseError(f"The other side says that it is this machine, {ours.host}.", remedy)
+        self._joined_here = ours.joined
+        self._joined_there = theirs.joined
         inventory = local.inventory
         held = bucket_digests(inventory.items.values())
         damaged = {Key("copy", source).bucket for source in local.damaged}

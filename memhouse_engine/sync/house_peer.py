@@ -30,7 +30,7 @@ from memhouse_engine.sync.peer import (
     Want,
 )
 from memhouse_engine.sync.records import ArrivingRecords
-from memhouse_engine.sync.registry import Policy
+from memhouse_engine.sync.registry import Policy, known_peers
 
 
 class HousePeer:
@@ -45,6 +45,9 @@ class HousePeer:
         self._home_folder = house.settings.home
         self.ledger_file = ledger_file
         self.ledger = PeerLedger.load(ledger_file)
+        self.ledger.named_hosts.update(policy.hosts)
+        self._is_team = False
+        """Whether the other side is the team's house."""
         self.host = ""
         """The host whose copies no peer may write."""
         self.damaged: Collection[str] = ()
@@ -52,10 +55,11 @@ class HousePeer:
         self.received = Receipt()
 
     def summary(self) -> Summary:
-        self.inventory = Inventory(self.house, self.policy, self.ledger)
+        self.inventory = Inventory(self.house, self.policy, self.ledger, is_team=self._is_team)
         self._departures = OutgoingCopies(self.inventory, [])
         self._arrivals = IncomingCopies(self.inventory, [], self.host, ())
-        return Summary(self.host, self.inventory.kept_since, bucket_digests(self._listed()))
+        digests = bucket_digests(self._listed())
+        return Summary(self.host, self.inventory.kept_since, digests, self._joined())
 
     def listing(self, buckets: list[int]) -> list[Item]:
         wanted = set(buckets)
@@ -113,6 +117,8 @@ class HousePeer:
     def missing_units(self, histories: list[History]) -> list[UnitName]:
         missing = self._arrivals.missing_units(histories)
         self.ledger.share(self._arrivals.first_seen())
+        asked = {want.key for want in self._arrivals.wants}
+        self.ledger.received |= asked - self.inventory.items.keys() - self.ledger.exchanged.keys()
         self.save_ledger()
         return missing
 
@@ -138,6 +144,9 @@ class HousePeer:
 
     def save_ledger(self) -> None:
         self.ledger.save(self.ledger_file)
+
+    def _joined(self) -> set[str]:
+        return self.inventory.joined
 
     def _listed(self) -> list[Item]:
         """A damaged source is listed as missing, so that the other side offers it."""
@@ -166,13 +175,20 @@ class HousePeer:
 class OwnHouse(HousePeer):
     """This machine's own house, whose erasures are also kept in its home."""
 
-    def __init__(self, house: House, policy: Policy, ledger_file: Path | None = None) -> None:
+    def __init__(
+        self, house: House, policy: Policy, ledger_file: Path | None = None, *, is_team: bool = False
+    ) -> None:
         super().__init__(house, policy, ledger_file)
+        self._is_team = is_team
         self.host = house.settings.host
         self.damaged = set(house.meta(damage.LOST))
         if blocks.exchange(house).entries:
             with self._writing():  # An erasure that was cut short is finished before anything leaves.
                 enforcement.apply(house)
+
+    def _joined(self) -> set[str]:
+        has_joined = any(peer.is_team for peer in known_peers(self._home_folder))
+        return super()._joined() | ({self.host} if has_joined else set())
 
     def _after_erasures(self) -> None:
         with closing(Checkpoints(self.house.settings.home, self.house.id)) as checkpoints:

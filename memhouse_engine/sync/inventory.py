@@ -1,7 +1,7 @@
 """What a house holds at one moment, and which of that a peer may be sent."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from memhouse_engine.ingest import blocks
 from memhouse_engine.ingest.blocks import FORGOTTEN, REDACTED, MetaRow
 from memhouse_engine.ship.state import ShipState
 from memhouse_engine.sync.ledger import PeerLedger
+from memhouse_engine.sync.merge.merger import JOINED
 from memhouse_engine.sync.peer import ABSENT, Item, Key, Version
 from memhouse_engine.sync.registry import Policy
 
@@ -65,10 +66,13 @@ def _hash(value: object) -> int:
 
 
 class Inventory:
-    def __init__(self, house: House, policy: Policy, ledger: PeerLedger) -> None:
+    def __init__(self, house: House, policy: Policy, ledger: PeerLedger, *, is_team: bool = False) -> None:
+        """`is_team` says that the peer is the team's house."""
         self.house = house
         self.policy = policy
         self.ledger = ledger
+        self._is_team = is_team
+        self.joined = set(house.meta(JOINED))
         self.erasures = blocks.in_house(house)
         self.batches = {batch.id: batch for batch in batches(house)}
         self.marks = {mark_item(row).key: row for row in mark_rows(house)}
@@ -138,6 +142,15 @@ class Inventory:
         """List the copies that were sent and are no longer chosen. A damaged house may yet need them back."""
         return [] if self.house.damaged else [self.items[key] for key in self._unchosen & self.ledger.sent]
 
+    def _is_anothers(self, key: Key, named_hosts: Collection[str]) -> bool:
+        """Return whether another machine chooses if the team gets this copy: its own, or one that relays it.
+
+        Otherwise each would send again what the other withdrew. Naming its host in a scope overrides that.
+        """
+        if not self._is_team or key.name == self.house.settings.host or key.name in named_hosts:
+            return False
+        return key.name in self.joined or key in self.ledger.received
+
     def _with_birth(self, erasure: Item) -> Item:
         block = self.erasures.sessions.get(erasure.key.subject)
         is_head = block and block.family == erasure.key.subject
@@ -163,9 +176,10 @@ class Inventory:
             if is_unfinished or self.is_forgotten(source, rows.family):
                 continue
             is_derived = written <= max(rows.written, last_pass) and not rows.unlinked
-            if self.policy.is_everything or (rows.in_scope and is_derived):
+            is_chosen = self.policy.is_everything or (rows.in_scope and is_derived)
+            if is_chosen and not self._is_anothers(key, self.policy.hosts):
                 self._copies_in_scope.add(key)
-            elif key in sessions and not rows.in_scope:
+            elif key in sessions and not (rows.in_scope or self._is_anothers(key, self.ledger.named_hosts)):
                 self._unchosen.add(key)
             version = Version(written, rows.gone, rows.lineage)
             yield Item(key, version, rows.family, ended[rows.family], rows.birth)

@@ -51,7 +51,8 @@ def sessions_in(items: list[Item]) -> int:
 
 
 def inventory(house: House, peer: KnownPeer) -> Inventory:
-    return Inventory(house, peer.policy, PeerLedger.load(peer.ledger_file(house.settings.home)))
+    ledger = PeerLedger.load(peer.ledger_file(house.settings.home))
+    return Inventory(house, peer.policy, ledger, is_team=peer.is_team)
 
 
 def statuses(house: House) -> list[PeerStatus]:

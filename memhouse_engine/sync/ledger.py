@@ -22,8 +22,12 @@ class PeerLedger(msgspec.Struct):
     """The copies that were sent to it."""
     leaving: set[Key] = set()
     """Those of them that the user has agreed to withdraw."""
+    received: set[Key] = set()
+    """The copies that first came from it."""
+    named_hosts: set[str] = set()
+    """The machines that a scope for it has ever named."""
     known: set[str] = set()
-    """Those, and the others that it has shown that it holds."""
+    """The `shared` sessions, and the others that it has shown that it holds."""
     its_erasures: set[str] = set()
     """The keys of the erasures that came from it."""
     quiet: dict[int, int] = {}
@@ -68,6 +72,8 @@ class PeerLedger(msgspec.Struct):
             self.shared |= saved.shared
             self.sent |= saved.sent
             self.leaving |= saved.leaving
+            self.received |= saved.received
+            self.named_hosts |= saved.named_hosts
             self.known |= saved.known
             self.its_erasures |= saved.its_erasures
             yield

@@ -139,7 +139,8 @@ class PeerConnection:
         self.peer = msgspec.structs.replace(saved, policy=policy or saved.policy)
         self.is_new = not is_agreed or self.peer != saved
         """The user has yet to agree to this machine, its address or its policy."""
-        self._local = OwnHouse(house, self.peer.policy, self.peer.ledger_file(self._home))
+        ledger_file = self.peer.ledger_file(self._home)
+        self._local = OwnHouse(house, self.peer.policy, ledger_file, is_team=self.peer.is_team)
         self._local.damaged = damaged
         self._exchange = Exchange(self._local, remote, theirs)
         self.has_begun = False

@@ -63,6 +63,8 @@ class Summary(msgspec.Struct):
     """Its retention erases sessions that ended before this time, in epoch seconds."""
     digests: dict[int, int]
     """Of each bucket that lists anything."""
+    joined: set[str] = set()
+    """The user's machines that it knows to have joined a team. Each chooses what the team gets of its own."""
 
 
 class Records(msgspec.Struct):
@@ -71,6 +73,7 @@ class Records(msgspec.Struct):
     erasures: list[MetaRow] = []
     batches: list[Batch] = []
     marks: list[MarkRow] = []
+    joined: set[str] = set()
 
 
 class Prefix(NamedTuple):

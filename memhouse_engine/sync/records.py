@@ -17,7 +17,7 @@ from memhouse_engine.secrets.eraser import Eraser
 from memhouse_engine.secrets.finder import Finder
 from memhouse_engine.sync import validation
 from memhouse_engine.sync.inventory import Inventory, batch_item, erasure_item, mark_item
-from memhouse_engine.sync.merge.merger import Merge
+from memhouse_engine.sync.merge.merger import JOINED, Merge
 from memhouse_engine.sync.merge.source import InMemory, line
 from memhouse_engine.sync.peer import ABSENT, Item, Receipt, Records
 
@@ -38,6 +38,7 @@ class ArrivingRecords:
         self._batches = list(self._newer(records.batches, batch_item, validation.check_batch))
         marks = self._newer(records.marks, mark_item, validation.check_mark)
         self._marks = [self._past_a_tie(row) for row in marks if self._may_mark(row)]
+        self._joined = set(filter(validation.is_name, records.joined))
 
     def write(self) -> Receipt:
         if self.erasures.entries or self._marks:
@@ -48,8 +49,10 @@ class ArrivingRecords:
         self._redact_within_reach()
         for batch in self._batches:
             self._take_batch(batch)
+        if self._joined:
+            self.house.set_meta({JOINED + host: "1" for host in self._joined})
         erasures = self.erasures | self._confined_redactions
-        self.receipt.changes += len(erasures.entries) + self.receipt.marks
+        self.receipt.changes += len(erasures.entries) + self.receipt.marks + len(self._joined)
         self.ledger.its_erasures.update(map(_stamp, erasures.entries.values()))
         self.ledger.note(map(erasure_item, erasures.entries.values()))
         self.ledger.note(map(mark_item, self._marks))

@@ -36,6 +36,11 @@ class Policy(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
     def is_everything(self) -> bool:
         return not (self.scope or self.pull)
 
+    @property
+    def hosts(self) -> tuple[str, ...]:
+        """The machines that the scope names."""
+        return self.scope.host if self.scope else ()
+
     def condition(self) -> str:
         """Build the SQL that is true of a session row which is sent."""
         if self.pull or not self.scope:

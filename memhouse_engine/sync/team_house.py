@@ -6,6 +6,8 @@ Its administrator can write anything there. So it gives no erasure, and nothing 
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+
 from memhouse_engine.base.files import write_private
 from memhouse_engine.base.home import PEERS_FOLDER, TEAM_PEER
 from memhouse_engine.connect.connection import open_house
@@ -15,7 +17,7 @@ from memhouse_engine.house.house import House
 from memhouse_engine.house.marks import MarkRow, mark_rows
 from memhouse_engine.sync.house_peer import HousePeer
 from memhouse_engine.sync.inventory import mark_item
-from memhouse_engine.sync.peer import Key, Records
+from memhouse_engine.sync.peer import Key, Receipt, Records
 from memhouse_engine.sync.registry import KnownPeer, Policy, known_peers
 from memhouse_engine.teams.administrators import erase_hidden_rows
 
@@ -42,6 +44,13 @@ class TeamHouse(HousePeer):
         records = super().records(keys)
         batches = [batch for batch in records.batches if batch.state == "applied"]
         return Records([], batches, self._harmless(records.marks) if records.marks else [])
+
+    def take_records(self, records: Records) -> Receipt:
+        """Leave out the marks on sessions that are not here, which another machine may have withdrawn."""
+        sql = f"SELECT DISTINCT arrayJoin([ref, family]) FROM {self.house.table(schema.SESSIONS)}"
+        held = set(self.house.client.column(str, sql)) if records.marks else set()
+        marks = [row for row in records.marks if row.owner or not row.ref or row.ref in held]
+        return super().take_records(msgspec.structs.replace(records, marks=marks))
 
     def finish(self, failed: set[Key]) -> None:
         erase_hidden_rows(self.house)

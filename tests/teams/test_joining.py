@@ -21,12 +21,15 @@ from memhouse_engine.ingest import blocks
 from memhouse_engine.query.listing import find
 from memhouse_engine.query.request import Request
 from memhouse_engine.query.sessions.catalog import CachedHouse
-from memhouse_engine.sync import background
+from memhouse_engine.sync import background, machines
+from memhouse_engine.sync import team as sending
+from memhouse_engine.sync.registry import Policy
 from memhouse_engine.upkeep import joining
 from tests.agents.test_mcp import agent
 from tests.fixtures.claude_code import path, user
 from tests.support.app import using
 from tests.support.editing import Script
+from tests.support.machines import exchange
 from tests.support.readers import write, write_jsonl
 from tests.support.team import Team
 from tests.teams.sessions import ok, write_session
@@ -36,7 +39,7 @@ TAX = "def sales_tax(order):\n    return order.subtotal * RATES[order.region]\n"
 
 @pytest.fixture(scope="module")
 def team(tmp_path_factory, _away_from_the_real_home):
-    made = Team(tmp_path_factory.mktemp("joining"), "old", "win")
+    made = Team(tmp_path_factory.mktemp("joining"), "old", "win", "two")
     try:
         Script("adas0000", "/Users/ada/shop").ask("Add tax to the ledger").write("money.py", TAX).save(
             made.ada
@@ -271,3 +274,80 @@ def test_a_machine_with_no_bundled_house_ships_straight_to_the_teams(team, monke
     assert "--yes" in machine.cli(*login, **password).err
     ok(machine.cli(*login, "--yes", **password))
     assert (sent(team, "win"), (machine.settings.home / "house").exists()) == ({"shop"}, False)
+
+
+@pytest.fixture(scope="module")
+def machines_of_two(team):
+    """Three machines of one member. The first two have joined."""
+    made = first, second, _ = [team.instance(name) for name in ("first", "second", "box")]
+    login = ("install", "--url", team.url, "--user", "two", "--db", team.database, "--pull")
+    for each in (first, second):
+        ok(each.cli(*login, MEMHOUSE_PASSWORD=team.passwords["two"]))
+    yield made
+    for each in made:
+        each.stop()
+
+
+def choose(machine, **scope):
+    """Send a scope, everything or, with `pull`, nothing."""
+    house = open_house(machine.settings)
+    is_scoped = scope and "pull" not in scope
+    policy = machines.scoped(house, Scope(**scope)) if is_scoped else Policy(**scope)
+    sending.choose(house, policy, may_sleep=False)
+    synced = sending.sync(house)
+    assert not synced.problems
+    return synced
+
+
+def work(machine, **projects):
+    for id, project in projects.items():
+        write_session(machine.home, id, f"/work/{project}")
+    machine.ship()
+
+
+def test_a_second_machine_leaves_the_firsts_sessions_to_the_first(team, machines_of_two):
+    first, second, _ = machines_of_two
+    work(first, shop="shop", payroll="payroll")
+    work(second, own="shop")
+    ok(first.cli("mark", "payroll", "--note", "private"))
+    choose(first)
+    assert choose(second).received == 2
+    assert choose(first, project=("shop",)).withdrawn == 1
+    assert (choose(second).sent, sent(team, "two")) == (0, {"shop", "own"})
+    assert (choose(second, pull=True).withdrawn, sent(team, "two")) == (1, {"shop"})
+    choose(first, pull=True)
+    choose(second)
+    assert sent(team, "two") == {"own"}
+
+    work(first, unsent="payroll")
+    exchange(first, second)
+    choose(second)
+    assert sent(team, "two") == {"own"}, "nor does a session get there over ssh"
+    choose(second, host=(first.settings.host,), project=("shop",))
+    assert sent(team, "two") == {"shop"}, "unless its machine is named"
+    choose(second, pull=True)
+    assert not sent(team, "two")
+
+
+def test_a_box_reaches_the_team_through_one_machine_until_it_joins(team, machines_of_two):
+    first, second, box = machines_of_two
+    work(box, kiosk="kiosk", wages="wages")
+    exchange(first, box)
+    choose(first)
+    choose(second)
+    whole = sent(team, "two")
+    assert {"kiosk", "wages"} <= whole
+    there = as_member(team, "two")
+    deletion.erase(there, [f"claude-code:{id}" for id in whole])
+    choose(first)
+    choose(second)
+    assert sent(team, "two") == whole, "an emptied house is refilled"
+
+    choose(first, project=("kiosk",))
+    choose(second)
+    assert sent(team, "two") & {"kiosk", "wages"} == {"kiosk"}
+
+    login = ("install", "--url", team.url, "--user", "two", "--db", team.database, "--pull")
+    ok(box.cli(*login, MEMHOUSE_PASSWORD=team.passwords["two"]))
+    choose(first)
+    assert not sent(team, "two") & {"kiosk", "wages"}

@@ -37,7 +37,9 @@ from memhouse_engine.sync.merge.source import (
     read,
 )
 
-CARRIED_META = (MUTED, HOSTS, batches.KEY)
+JOINED = "joined/"
+"""The prefix of the meta entries that name the member's machines that have joined a team."""
+CARRIED_META = (MUTED, HOSTS, JOINED, batches.KEY)
 """Besides these and the erasures, a member's meta is true only of the house that it was in."""
 INSERT_BYTES = 16 << 20
 _MERGED_BY_HAND = (schema.SESSIONS, schema.SOURCES, schema.UNITS, schema.META)
