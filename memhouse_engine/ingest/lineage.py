@@ -46,7 +46,8 @@ class _Link(msgspec.Struct, frozen=True):
     family: str
     forked_from: str
     repository: str
-    checkout: str
+    entered: tuple[str, ...]
+    folders: tuple[str, ...]
     ancestors: tuple[str, ...]
 
 
@@ -137,7 +138,7 @@ def _inherited_by_forks(house: House, unrecorded: dict[str, set[str]]) -> defaul
     """Find, by family, what each fork has yet to take from its ancestors."""
     table = house.table(schema.SESSIONS)
     sql = (
-        f"SELECT ref, family, forked_from, repository, folders[1] AS checkout, ancestors FROM {table} FINAL"
+        f"SELECT ref, family, forked_from, repository, entered, folders, ancestors FROM {table} FINAL"
         f" WHERE forked_from != '' OR ref IN (SELECT forked_from FROM {table} WHERE forked_from != '')"
         " OR ref IN {refs:Array(String)}"
     )
@@ -151,9 +152,10 @@ def _inherited_by_forks(house: House, unrecorded: dict[str, set[str]]) -> defaul
         refs = _reachable(fork.ref, parents)
         found = [by_ref[ref] for ref in refs if ref in by_ref]
         refs |= {each.family for each in found}
-        if not refs <= set(fork.ancestors):
-            repositories = [each.repository for each in found if each.repository]
-            checkouts = [each.checkout for each in found if each.checkout]
+        repositories = [each.repository for each in found if each.repository]
+        checkouts = [each.folders[0] for each in found if each.folders]
+        lists = ((refs, fork.ancestors), (repositories, fork.entered), (checkouts, fork.folders))
+        if any(set(due).difference(listed) for due, listed in lists):
             inherited[fork.family].append(Lineage(repositories, checkouts, sorted(refs)))
     return inherited
 

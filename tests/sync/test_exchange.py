@@ -400,3 +400,11 @@ def test_a_restore_adds_its_lineage_to_a_fork_that_was_shipped_again(laptop, tmp
     assert lineage_of(laptop, "c") != known
     laptop.cli("restore", saved, "--yes")
     assert lineage_of(laptop, "c") == known
+
+
+def test_a_fork_takes_its_parents_folder_where_only_the_receiver_has_the_parent(laptop, box):
+    say(box, "a", "Dear diary", cwd="/home/ada/diary")
+    fork(laptop, "b", "a")
+    shipped(laptop, box)
+    exchange(laptop, box)
+    assert "/home/ada/diary" in lineage_of(box, "b")[2] and lineage_of(laptop, "b") == lineage_of(box, "b")

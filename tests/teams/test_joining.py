@@ -351,3 +351,15 @@ def test_a_box_reaches_the_team_through_one_machine_until_it_joins(team, machine
     ok(box.cli(*login, MEMHOUSE_PASSWORD=team.passwords["two"]))
     choose(first)
     assert not sent(team, "two") & {"kiosk", "wages"}
+
+
+def test_a_share_leaves_out_a_fork_of_a_forgotten_fork_of_an_excluded_session(team, machines_of_two):
+    first, _, _ = machines_of_two
+    for id, of in (("source", ""), ("middle", "source"), ("last", "middle")):
+        marks = {"forkedFrom": {"sessionId": of}} if of else {}
+        write_jsonl(path(first.home, id), [user("Private words", cwd="/work/forge", **marks)])
+    work(first, plain="forge")
+    ok(first.cli("forget", "middle", "--yes"))
+    choose(first)
+    ok(first.cli("share", "win", "--only", "project=forge,-session=source", "--yes"))
+    assert "last" in sent(team, "two") and team.seen("win", "two") == ["plain"]
