@@ -75,9 +75,10 @@ class Roster(HouseAccess):
             self.groups[group] = sorted(set(members))
 
     def remove(self, name: str) -> None:
-        """End a member's login and all that came with it."""
+        """End a member's login and all that came with it but exclusions, since the member may come back."""
         self.accounts.pop(name, None)
-        self.shares = [share for share in self.shares if name not in (share.owner, share.reader)]
+        for share in [share for share in self.shares if name in (share.owner, share.reader)]:
+            self.set_share(share.owner, share.reader, share.ended() if share.exclusion() else None)
         self.groups = {group: [m for m in members if m != name] for group, members in self.groups.items()}
         self.administrators = [member for member in self.administrators if member != name]
 

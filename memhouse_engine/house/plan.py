@@ -67,6 +67,10 @@ class Share(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def is_active(self, now: float) -> bool:
         return not self.paused and not has_passed(self.expires, now)
 
+    @property
+    def is_ended(self) -> bool:
+        return self.expires == 0
+
     def ended(self) -> "Share":
         """Return it as an expired share, of which only the exclusions count."""
         return msgspec.structs.replace(self, expires=0, paused=False)

@@ -55,6 +55,10 @@ class Revoked(msgspec.Struct):
     rows: dict[str, int] = {}
 
 
+class Lifted(msgspec.Struct):
+    lifted: str
+
+
 class Muted(msgspec.Struct):
     owner: str
     muted: bool

@@ -21,7 +21,6 @@ from memhouse_engine.house.plan import Groups, Share
 from memhouse_engine.settings import Settings
 from memhouse_engine.teams import private_files
 from memhouse_engine.teams.backend import Administrator, Manager, ledger_of
-from memhouse_engine.teams.shares import received
 
 
 class Member(msgspec.Struct):
@@ -96,7 +95,8 @@ def members_known_to(house: House) -> list[Member]:
     ledger = ledger_of(house)
     directory = ledger.directory()
     given = ledger.shares_in_force().values()
-    owners = {share.owner: "shared" for share in received(house)}
+    house.check()
+    owners = dict.fromkeys([*house.owners[1:], *house.muted], "shared")
     readers = [reader for share in given for reader in share.readers(directory.groups)]
     grouped = [name for names in directory.groups.values() for name in names]
     others = sorted({*(ledger.members() or ()), *readers, *grouped, *owners} - {house.member})

@@ -21,6 +21,17 @@ def pinned(house: House, share: Share, *, same_names: bool = False) -> Share:
     return msgspec.structs.replace(share, pins=pins_of(house, share.scope, same_names=same_names))
 
 
+def pinned_in_both(home: House, team: House, share: Share) -> Share:
+    """Pin a share in the team's house to the member's repositories at home too, which may be sent later."""
+    lineage.link(home)
+    lineage.link(team)
+    here = pins_of(home, share.scope)
+    there = pins_of(team, share.scope)
+    repositories = sorted({*here.repositories, *there.repositories})
+    excluded = sorted({*here.excluded, *there.excluded})
+    return msgspec.structs.replace(share, pins=Pins(tuple(repositories), tuple(excluded)))
+
+
 def pins_of(house: House, scope: Scope, *, same_names: bool = False) -> Pins:
     repositories = []
     if scope.project:

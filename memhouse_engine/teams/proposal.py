@@ -46,7 +46,7 @@ class Proposal(msgspec.Struct, kw_only=True):
     secrets_complete: bool = True
     """Every part is checked. The key is there for scripts that ask."""
     unsent: list[ListedSession] = []
-    """The sessions in its scope that stay at home, and so are not shared."""
+    """The sessions in its scope that are only at home. They are shared once they are sent."""
 
     @property
     def question(self) -> str:
@@ -76,8 +76,9 @@ class Proposal(msgspec.Struct, kw_only=True):
         if self.unsent:
             projects = ", ".join(dict.fromkeys(session.project or "no project" for session in self.unsent))
             yield (
-                f"Note: this leaves out {plural(len(self.unsent), 'session')} that you have not sent to the"
-                f" team's house ({one_line(projects, 300)}). `memhouse-tui install` chooses what is sent."
+                f"Note: {self.share.reader} will also read {plural(len(self.unsent), 'session')} that you"
+                f" have not sent to the team's house ({one_line(projects, 300)}), if you later send them"
+                " with `memhouse-tui install`. Those were not checked for secrets."
             )
         if self.unmatched:
             yield f"Note: no session has {one_line(', '.join(self.unmatched), 1000)}. Check the spelling."
@@ -87,7 +88,7 @@ class Proposal(msgspec.Struct, kw_only=True):
     def _left_out(self, most: int | None) -> Iterator[str]:
         heading = "Left out, because they also worked outside the scope:"
         yield from _list(heading, [session.line_with_visits for session in self.elsewhere], most)
-        yield from _list("Left out, as not sent:", [session.line for session in self.unsent], most)
+        yield from _list("Left out until they are sent:", [session.line for session in self.unsent], most)
         heading = "Left out, as forks of a session that is:"
         yield from _list(heading, [session.line for session in self.forks], most)
         heading = f"Left out, because another share that reaches {self.share.reader} excludes them:"

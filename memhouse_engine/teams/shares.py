@@ -29,8 +29,13 @@ class GivenShare(msgspec.Struct):
     paused: bool = False
 
     @property
+    def is_revoked(self) -> bool:
+        """Only its exclusions remain."""
+        return self.expires == 0
+
+    @property
     def ends(self) -> str:
-        if self.expires == 0:
+        if self.is_revoked:
             return "revoked"
         if self.paused:
             return "paused"
@@ -72,9 +77,10 @@ def given(house: House) -> list[GivenShare]:
 
 
 def received(house: House) -> list[ReceivedShare]:
+    """List who shares with the member, and who is muted. A mute outlasts the share."""
     house.check()
     listed = [_received_from(house, owner) for owner in house.owners[1:]]
-    return listed + [ReceivedShare(owner, 0, muted=True) for owner in house.muted]
+    return listed + [ReceivedShare(owner, 0, muted=True) for owner in sorted(house.meta(MUTED))]
 
 
 def _received_from(house: House, owner: str) -> ReceivedShare:
@@ -89,7 +95,7 @@ def _received_from(house: House, owner: str) -> ReceivedShare:
 def set_muted(house: House, owner: str, *, muted: bool) -> None:
     """Keep an owner's sessions out of all that this member reads, on every machine, or let them back."""
     house.check()
-    if owner not in (*house.owners[1:], *house.muted, *house.other_formats):
+    if owner not in (*house.owners[1:], *house.meta(MUTED), *house.other_formats):
         raise MemhouseError(
             f"{owner} shares nothing with you.", "`memhouse-tui share --list` shows who does."
         )
@@ -111,14 +117,16 @@ def propose(
     if adding and old and _is_sessions_only(old.scope) and _is_sessions_only(scope):
         scope = Scope(tuple(dict.fromkeys(old.scope.session + scope.session)))
         expires = expires or old.expires
-    proposal = _proposal(team, Share(team.member, reader, scope, expires))
-    return proposal if team is house else _with_unsent(house.home, team, proposal)
+    share = Share(team.member, reader, scope, expires)
+    if team is house:
+        return _proposal(team, share)
+    return _with_unsent(house.home, team, _proposal(team, pinning.pinned_in_both(house.home, team, share)))
 
 
 def _with_unsent(home: House, team: House, proposal: Proposal) -> Proposal:
-    """Add the sessions that the scope takes in at home, and that the team's house has not been sent."""
+    """Add the sessions that the share takes in at home, and that the team's house has not been sent."""
     scope = proposal.share.scope
-    at_home = visible_sessions([Share("", "", scope, pins=pinning.pins_of(home, scope))])
+    at_home = _condition(proposal.share, _overlapping(team, proposal.share))
     sent = {session.ref for session in preview.sessions_in(team, "1")}
     unsent = [session for session in preview.sessions_in(home, at_home) if session.ref not in sent]
     unknown = preview.unmatched_terms(home, scope)
@@ -230,16 +238,38 @@ def grant(house: House, share: Share) -> None:
 def revoke(house: House, reader: str) -> bool:
     """End a share, and return whether it was on record. It is withdrawn regardless, as records can be lost.
 
-    While another share reaches its readers, its exclusions stay, or the revoke would give them more.
+    Its exclusions stay until they are lifted, or another share, now or later, would give what they hid.
     """
     _check_name(house, reader)
     held = ledger_of(house).shares().get(reader)
-    now = server_time(house.client)
-    others = _overlapping(house, held) if held and held.exclusion() else []
-    is_reached = any(not plan.has_passed(other.expires, now) for other in others)
-    backend_of(house).revoke(reader, keep_exclusions=is_reached)
+    backend_of(house).revoke(reader, keep_exclusions=bool(held and held.exclusion()))
     house.record("revoke", reader=reader)
     return held is not None
+
+
+def describe_lifting(house: House, reader: str) -> str:
+    """Say what `lift` would do, or refuse as it would."""
+    share = _ended_share(house, reader)
+    now = server_time(house.client)
+    others = ", ".join(other.reader for other in _overlapping(house, share) if other.is_active(now))
+    terms = one_line(", ".join(map("=".join, share.scope.exclusions())), 1000)
+    effect = f"Your share with {others} may then give" if others else "A later share may then give"
+    return f"{reader} is kept from {terms}. {effect} those sessions."
+
+
+def lift(house: House, reader: str) -> None:
+    """Drop the exclusions that remain of an ended share. Its reader need not be a member any more."""
+    _ended_share(house, reader)
+    backend_of(house).revoke(reader, keep_exclusions=False)
+    house.record("lift", reader=reader)
+
+
+def _ended_share(house: House, reader: str) -> Share:
+    share = ledger_of(house).shares().get(reader)
+    if not (share and share.is_ended):
+        remedy = "To lift an exclusion from a share that you have not revoked, share again without it."
+        raise MemhouseError(f"You have no revoked share with {reader}.", remedy)
+    return share
 
 
 def groups_that_reach(house: House, reader: str) -> list[str]:

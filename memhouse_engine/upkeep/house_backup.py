@@ -135,7 +135,7 @@ class HouseBackup:
             return [
                 f"{name} has no login here. To let them in: `memhouse-tui invite {name}`." for name in absent
             ]
-        shares = [replace(share, paused=True) for share in saved.shares]
+        shares = [replace(share, paused=not share.is_ended) for share in saved.shares]
         limits = replace(saved.limits, retention_days=None)
         left_to_do = admin.restore(replace(saved, shares=shares, limits=limits))
         left_to_do += [

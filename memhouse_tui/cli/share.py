@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 @click.option("--only", multiple=True, metavar="SCOPE", help="Such as project=shop,-session=REF.")
 @click.option("--expires", "days", type=int, metavar="DAYS", help="End it after 1 to 365 days.")
 @click.option("--revoke", is_flag=True, help="End USER's share.")
+@click.option("--lift", is_flag=True, help="Drop the exclusions that remain of USER's revoked share.")
 @click.option("--resume", is_flag=True, help="Confirm USER's share, which a restore has paused.")
 @click.option("--mute", "--decline", "mute", is_flag=True, help="Leave out what USER shares with you.")
 @click.option("--unmute", is_flag=True, help="Read it again.")
@@ -31,6 +32,7 @@ def share(
     only: tuple[str, ...],
     days: int | None,
     revoke: bool,
+    lift: bool,
     resume: bool,
     mute: bool,
     unmute: bool,
@@ -45,12 +47,12 @@ def share(
     pass every key, by any one of its values, and -KEY=VALUE leaves sessions out. A new share with USER
     replaces the old one. A session that also worked outside the scope is left out.
     """
-    actions = sum([revoke, resume, mute, unmute, listing, readers])
+    actions = sum([revoke, lift, resume, mute, unmute, listing, readers])
     if actions > 1 or (listing or readers) == (user is not None):
         raise click.UsageError("Give either a USER or --list or --readers, and ask for one thing at a time.")
     if actions and (only or days is not None):
         raise click.UsageError("--only and --expires are for making a share.")
-    if dry_run and (mute or unmute):
+    if dry_run and (lift or mute or unmute):
         raise click.UsageError("--dry-run is for making or revoking a share.")
     opened = cached_house()
     team = opened.house.team
@@ -58,6 +60,8 @@ def share(
         (_readers if readers else _list)(team)
     elif revoke:
         _revoke(team, user, dry_run)
+    elif lift:
+        _lift(team, user, yes)
     elif mute or unmute:
         _mute(team, user, mute)
     else:
@@ -110,7 +114,22 @@ def _revoke(house: "House", reader: str, dry_run: bool) -> None:
         lines = [f"{reader} {'would no longer read' if dry_run else 'no longer reads'} your sessions."]
     if groups:
         lines.append(f"{reader} still reads what you share with {', '.join(groups)}, less any exclusions.")
+    if (held := ledger_of(house).shares().get(reader)) and held.exclusion():
+        lines.append(_exclusions_stay(reader))
     answer(json_output.Revoked(reader, had and not dry_run, groups), lines)
+
+
+def _exclusions_stay(reader: str) -> str:
+    return f"What you excluded for {reader} stays excluded, until `memhouse-tui share {reader} --lift`."
+
+
+def _lift(house: "House", reader: str, yes: bool) -> None:
+    from memhouse_engine.teams import json_output, shares
+
+    note(shares.describe_lifting(house, reader))
+    confirm("Lift the exclusions?", yes)
+    shares.lift(house, reader)
+    answer(json_output.Lifted(reader), [f"The exclusions for {reader} are lifted."])
 
 
 def _mute(house: "House", owner: str, muted: bool) -> None:
@@ -120,7 +139,7 @@ def _mute(house: "House", owner: str, muted: bool) -> None:
     if muted:
         said = f"{owner}'s sessions are left out of all that you read, until you give --unmute."
     else:
-        said = f"You read {owner}'s sessions again."
+        said = f"{owner} is no longer muted."
     answer(json_output.Muted(owner, muted), [said])
 
 
@@ -150,6 +169,8 @@ def _listing(shares: "Shares") -> Iterator[str]:
         for share in shares.given:
             if share.paused:
                 yield f"`memhouse-tui share {share.reader} --resume` confirms the paused share."
+            elif share.is_revoked:
+                yield _exclusions_stay(share.reader)
     else:
         yield "Nobody reads your sessions."
     yield ""

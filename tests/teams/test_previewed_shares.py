@@ -3,10 +3,10 @@
 import pytest
 
 from memhouse_engine.house import plan, schema
-from memhouse_engine.house.plan import Share
-from memhouse_engine.house.scope import Scope
+from memhouse_engine.house.plan import Account, Share
+from memhouse_engine.house.scope import Scope, Selection
 from memhouse_engine.ingest import lineage
-from memhouse_engine.teams import pinning, shares
+from memhouse_engine.teams import members, pinning, shares
 from memhouse_engine.teams.scope_parser import parse_scope
 from tests.fixtures import codex
 from tests.fixtures.claude_code import append, assistant, call, path, user
@@ -203,3 +203,42 @@ async def test_a_paused_share_gives_nothing_until_it_is_confirmed(team, previews
         await owner.press("y")
         await owner.sees("flo now reads 1 session.")
     assert team.rows("flo", sql) == ["plain"]
+
+
+def readmit(team, name):
+    team.admin.remove(name)
+    team.admin.add(Account(name, plan.digest_of(team.passwords[name])))
+
+
+def test_an_exclusion_outlasts_its_share_and_its_readers_login_until_it_is_lifted(team, previews):
+    ada = team.ada
+    for _ in range(2):
+        revoked = ok(ada.cli("share", "nop", "--revoke")).out
+    readmit(team, "nod")
+    team.admin.set_group("staff", ["nop", "nod"])
+    assert [families(team, reader) & {"plain", "moved"} for reader in ("nop", "nod")] == [{"plain"}] * 2
+    assert "share nop --lift" in revoked
+    assert list(team.admin.faults(ada.settings)) == []
+
+    assert "@staff" in ada.cli("share", "nop", "--lift").err, "it asks first"
+    ok(ada.cli("share", "nop", "--lift", "--yes"))
+    assert "moved" in families(team, "nop")
+    assert ada.cli("share", "pia", "--lift", "--yes").code == 1, "that share has not ended"
+    team.admin.remove("nod")
+    assert "share nod --lift" in ok(ada.cli("share", "--list")).out
+    ok(ada.cli("share", "nod", "--lift", "--yes"))
+    assert "nod" not in ok(ada.cli("share", "--list")).out.split()
+
+
+def test_an_exclusion_outlasts_its_owners_login_but_not_their_tables(team, previews):
+    sam = team["sam"]
+    for id in ("open", "shut"):
+        session(sam.home, id, sam.home)
+    sam.ship()
+    team.share(Share("sam", "nop", Scope(without=Selection(session=("claude-code:shut",)))))
+    readmit(team, "sam")
+    team.admin.set_group("staff", ["nop"])
+    team.share(Share("sam", "@staff", Scope()))
+    assert team.seen("nop", "sam") == ["open"]
+    members.purge_member(team.ada.settings, team.admin, "sam")
+    assert "sam" not in {share.owner for share in team.admin.shares()}

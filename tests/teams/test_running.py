@@ -7,6 +7,7 @@ import pytest
 
 from memhouse_engine.errors import AccessDenied
 from memhouse_engine.house import deletion, plan, quota, schema
+from memhouse_engine.house.house import MUTED
 from memhouse_engine.house.ledger import Invite, Regroup, Remove
 from memhouse_engine.teams.backend import ledger_of
 from tests.fixtures.claude_code import append, assistant, call, path, result, user
@@ -68,6 +69,13 @@ async def test_a_reader_mutes_a_share_and_its_owner_sees_who_read(team):
     async with using(team["bob"], "Sharing") as owner:
         await owner.press("w")
         await owner.sees("cyd: last ")
+
+    cyd.house.set_meta({MUTED + "dee": "1"})  # As is left when a muted share is revoked.
+    assert {"owner": "dee", "sessions": 0, "muted": True} in cyd.cli("share", "--list", "--json").json[
+        "received"
+    ]
+    ok(cyd.cli("share", "dee", "--unmute"))
+    assert cyd.house.meta(MUTED) == {}
 
 
 @bundled_only

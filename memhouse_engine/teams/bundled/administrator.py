@@ -79,6 +79,7 @@ class BundledAdministrator:
         for statement in plan.drop_tables(self.database, name):
             self.client.command(statement)
         with self._changing() as roster:
+            roster.shares = [share for share in roster.shares if share.owner != name]
             roster.revision += 1  # The keeper learns only at a restart that the name is free.
 
     def set_group(self, group: str, members: Sequence[str] | None) -> None:

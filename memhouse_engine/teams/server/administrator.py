@@ -73,7 +73,7 @@ class ServerAdministrator:
             rest = (
                 share for reader, share in recorded.items() if reader not in readers and share.owner == owner
             )
-            shares += [share for share in rest if share.paused or share == share.ended()]
+            shares += [share for share in rest if share.paused or share.is_ended]
         return shares
 
     def groups(self) -> Groups:
@@ -97,7 +97,11 @@ class ServerAdministrator:
         try:
             self._equip(account.name)
             hidden_rows.carry_out(self.client, self.database, account.name)
+            held = self._ledger(account.name).shares().values()
             self._ledger(account.name).clear()
+            for share in held:
+                if share.owner == account.name and share.exclusion():
+                    self._keep_exclusions(share)
         except BaseException:
             self.client.command(f"DROP USER IF EXISTS {quoted(account.name)}")
             raise
@@ -127,9 +131,10 @@ class ServerAdministrator:
     def remove(self, name: str) -> None:
         self.restore_names()
         owners = {owner for owner, readers in self.inspector.readers(plan.SHARED).items() if name in readers}
-        owners |= {share.owner for share in self.shares() if share.reader == name}
-        for owner in sorted(filter(schema.is_name, owners)):
-            self._end_share(owner, name)
+        received = {share.owner: share for share in self.shares() if share.reader == name}
+        for owner in sorted(filter(schema.is_name, owners | received.keys())):
+            share = received.get(owner)
+            self._end_share(owner, name, kept=share.ended() if share and share.exclusion() else None)
         # Whoever kept a grant would read every row once the policies are gone.
         for holder in self.inspector.holders(name):
             run(self.client, statements.revoke_reading(self.database, name, holder.name))
@@ -158,6 +163,10 @@ class ServerAdministrator:
             self.client.command(f"DROP ROLE IF EXISTS {role}")
         else:
             before = self.groups().get(group, [])
+            # A policy does not bind a new login of its reader's name, to whom only a group gives anything.
+            for share in self.shares():
+                if share.is_ended and share.reader in set(members) - set(before):
+                    self._keep_exclusions(share)
             self.client.command(f"CREATE ROLE IF NOT EXISTS {role}")
             run(self.client, (f"REVOKE {role} FROM {quoted(name)}" for name in before if name not in members))
             run(self.client, (f"GRANT {role} TO {quoted(name)}" for name in members if name not in before))
@@ -281,7 +290,10 @@ class ServerAdministrator:
         for group, members in missing.groups.items():
             self.set_group(group, members)
         for share in missing.shares:
-            statements.give(self.client, self.database, share)
+            if not share.is_ended:
+                statements.give(self.client, self.database, share)
+            elif share.owner in self.members():
+                self._keep_exclusions(share)
         if self.limits() == Limits() != access.limits:
             self.set_limits(access.limits)
         lost = sorted(set(access.administrators) - set(self.administrators()))
@@ -300,9 +312,15 @@ class ServerAdministrator:
         if self.inspector.cannot_hide(name) or self.inspector.deletes_own_rows(name):
             run(self.client, statements.hide_instead_of_deleting(self.database, name))
 
-    def _end_share(self, owner: str, reader: str) -> None:
-        run(self.client, statements.revoke(self.database, owner, reader))
-        self._ledger(owner).publish(ledger.share_entry(reader, None))
+    def _end_share(self, owner: str, reader: str, *, kept: Share | None = None) -> None:
+        run(self.client, statements.revoke(self.database, owner, reader, keep_exclusions=kept is not None))
+        self._ledger(owner).publish(ledger.share_entry(reader, kept))
+
+    def _keep_exclusions(self, share: Share) -> None:
+        """Record a share as ended, and enforce its exclusions if its reader is there."""
+        if share.reader in self.users() or plan.group_in(share.reader) in self.groups():
+            run(self.client, statements.set_filters(self.database, share.ended()))
+        self._ledger(share.owner).publish(ledger.share_entry(share.reader, share.ended()))
 
     def _tables_of(self, member: str) -> list[Table]:
         formats = self.formats()

@@ -40,8 +40,10 @@ class ServerBackend:
     def revoke(self, reader: str, *, keep_exclusions: bool) -> None:
         house = self._house
         held = self._ledger.shares().get(reader)
+        # An ended share holds no grant, and its reader may have no login to take one from.
+        end = statements.drop_filters if held and held.is_ended and not keep_exclusions else statements.revoke
         with self._explained(reader):
-            sql = statements.revoke(house.database, house.member, reader, keep_exclusions=keep_exclusions)
+            sql = end(house.database, house.member, reader, keep_exclusions=keep_exclusions)
             statements.run(house.client, sql)
         self._ledger.publish(share_entry(reader, held.ended() if held and keep_exclusions else None))
 

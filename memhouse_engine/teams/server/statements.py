@@ -146,9 +146,13 @@ def give(client: Client, database: str, share: Share) -> None:
 
 
 def revoke(database: str, owner: str, reader: str, *, keep_exclusions: bool = False) -> list[str]:
+    ungranted = revoke_reading(database, owner, grantee(database, reader))
+    return ungranted + drop_filters(database, owner, reader, keep_exclusions=keep_exclusions)
+
+
+def drop_filters(database: str, owner: str, reader: str, *, keep_exclusions: bool = False) -> list[str]:
     holder = grantee(database, reader)
-    statements = revoke_reading(database, owner, holder)
-    statements += [policies.stop_showing(table, holder) for table in _qualified(database, owner, plan.SHARED)]
+    statements = [policies.stop_showing(table, holder) for table in _qualified(database, owner, plan.SHARED)]
     if not keep_exclusions:
         statements.append(policies.stop_excluding(schema.qualified(database, owner, schema.SESSIONS), holder))
     return statements

@@ -135,6 +135,9 @@ keeps what someone shares with you out of your searches.
             return
         connection = self.connection
         reader = share.reader
+        if share.is_revoked:
+            self._lift(reader)
+            return
 
         def revoke() -> str:
             shares.revoke(connection.house().team, reader)
@@ -146,6 +149,19 @@ keeps what someone shares with you out of your searches.
         question = Confirm(f"Revoke the share with {reader}?", details, yes="Revoke")
         self.app.push_screen(question, lambda yes: self.change(reader, revoke) if yes else None)
 
+    def _lift(self, reader: str) -> None:
+        connection = self.connection
+
+        def lift() -> str:
+            shares.lift(connection.house().team, reader)
+            return f"The exclusions for {reader} are lifted."
+
+        def ask(details: str) -> None:
+            question = Confirm(f"Lift the exclusions for {reader}?", details, yes="Lift")
+            self.app.push_screen(question, lambda yes: self.change(reader, lift) if yes else None)
+
+        self.jobs.run("lift", lambda: shares.describe_lifting(connection.house().team, reader), ask)
+
     def action_mute(self) -> None:
         if not (share := self.received.selected):
             return
@@ -153,7 +169,7 @@ keeps what someone shares with you out of your searches.
 
         def switch() -> str:
             shares.set_muted(connection.house().team, share.owner, muted=not share.muted)
-            return f"You read {share.owner}'s sessions again." if share.muted else f"{share.owner} is muted."
+            return f"{share.owner} is {'no longer muted' if share.muted else 'muted'}."
 
         self.change(share.owner, switch)
 
