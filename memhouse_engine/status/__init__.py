@@ -18,7 +18,7 @@ from memhouse_engine.bundled.gate_process import GateFolder
 from memhouse_engine.connect.connection import open_house
 from memhouse_engine.connect.credentials import password_place
 from memhouse_engine.editors import all_editors, editor
-from memhouse_engine.errors import REPAIR, Damaged, MemhouseError
+from memhouse_engine.errors import REPAIR, Damaged, LoginRefused, MemhouseError
 from memhouse_engine.house import quota, resolved
 from memhouse_engine.house.house import House
 from memhouse_engine.service import autostart
@@ -41,6 +41,7 @@ from memhouse_engine.sync import lag
 from memhouse_engine.sync.lag import PeerStatus
 
 CHECK_SECONDS = 60
+TEAM_CHECK_SECONDS = 3
 OVERDUE_SECONDS = 3600
 """A session that has waited for longer than this makes `status` fail."""
 
@@ -107,7 +108,7 @@ def status(settings: Settings, now: Callable[[], float] = time.time) -> Status:
         result.daemon_notice = note.notice
     # By remedy, since a full disk or damage also makes the checks after it fail.
     errors: dict[str, MemhouseError] = {}
-    checks = (planned_stores, _check_disk, partial(_check_house, result=result))
+    checks = (planned_stores, _check_disk, partial(_check_house, result=result), _check_team_login)
     for check in checks:
         try:
             check(settings)
@@ -148,6 +149,19 @@ def _check_house(settings: Settings, result: Status) -> None:
     waiting = _waiting_sources(house)
     result.behind = len(waiting)
     result.behind_since = min((found.modified for found in waiting), default=None)
+
+
+def _check_team_login(settings: Settings) -> None:
+    """A team's house that is away is no failure, but one that refuses the login is."""
+    if not settings.team:
+        return
+    try:
+        open_house(settings.team, timeout=TEAM_CHECK_SECONDS)
+    except LoginRefused as error:
+        remedy = "If you were removed from the team, `memhouse-tui install --bundled` leaves it."
+        raise LoginRefused(str(error), remedy) from None
+    except MemhouseError:
+        return
 
 
 def _waiting_sources(house: House) -> list[Found]:

@@ -19,12 +19,13 @@ SLEEP_SECONDS = 6 * 3600
 """How long a server is left alone while there is nothing to send, so that a cloud service can sleep."""
 
 
-def choose(home: House, policy: Policy, *, may_sleep: bool) -> None:
-    """Save what the team's house is sent from now on."""
+def choose(home: House, policy: Policy, *, may_sleep: bool | None = None) -> None:
+    """Save what the team's house is sent from now on. It need not be in reach."""
     peer = known_peer(home.settings.home) or KnownPeer(address="", policy=policy, is_team=True)
     peer.address = home.settings.shared.url
     peer.policy = policy
-    peer.may_sleep = may_sleep
+    if may_sleep is not None:
+        peer.may_sleep = may_sleep
     peer.retry_at = 0
     # The choice applies to all that this machine has shipped, however it reached the team's house.
     inventory = lag.inventory(home, peer)

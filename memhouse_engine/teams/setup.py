@@ -5,7 +5,7 @@ With `Settings.as_team` it becomes the team's house, beside the bundled one. Oth
 
 import shutil
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,20 +14,20 @@ from memhouse_engine.base.roles import daemon_role
 from memhouse_engine.bundled.folder import HouseFolder
 from memhouse_engine.connect import credentials, recovery
 from memhouse_engine.connect.connection import member_client, open_house
-from memhouse_engine.errors import HouseError, HouseUnreachable, LoginRefused, MemhouseError
+from memhouse_engine.errors import LoginRefused, MemhouseError
 from memhouse_engine.house import plan
 from memhouse_engine.house.client import check_url, is_loopback
-from memhouse_engine.house.house import House, NotSetUp
+from memhouse_engine.house.house import House
 from memhouse_engine.service import control
 from memhouse_engine.settings import PREFIX, Settings
 from memhouse_engine.teams import account, members
 from memhouse_engine.teams.administrators import is_same_house
-from memhouse_engine.teams.backend import ledger_of
 from memhouse_engine.teams.invites import Login, read_login
 from memhouse_engine.teams.server import ServerAdministrator, statements
 from memhouse_engine.teams.server.inspection import check_version
 
 LOGIN_SETTINGS = ("URL", "USER", "PASSWORD", "DB")
+COPIES_STAY = "The sessions that you sent stay there, and `forget` and `redact` no longer reach them."
 PASSWORD_KEPT = (
     "The invitation's password is now yours for good, so any copy of the invite file still logs in as you."
     " `memhouse-tui passwd --random` ends that."
@@ -118,39 +118,13 @@ def replaces_login(settings: Settings, url: str, user: str) -> bool:
     return bool(saved.url) and not (is_same_house(saved.url, url) and saved.get("USER") == user)
 
 
-def check_shares_ended(settings: Settings) -> None:
-    """Refuse to forget the saved login while it has shares in force, which nobody could then revoke."""
-    settings = saved_login(settings)
-    saved = settings.as_saved()
-    if not saved.url:
-        return
-    keep = "If another machine has the password, give --keep-shares."
-    try:
-        readers = sorted(ledger_of(open_house(settings.without(*LOGIN_SETTINGS))).shares_in_force())
-    except (LoginRefused, NotSetUp):  # The login is of no use already.
-        return
-    except HouseUnreachable as error:
-        cause = f"{error.cause} So it is not known whether {saved.get('USER')} still shares sessions there."
-        raise HouseUnreachable(cause, "Try again, or give --keep-shares to go on regardless.") from None
-    if readers:
-        cause = f"{saved.get('USER')} still shares sessions at {saved.url} with {', '.join(readers)}."
-        raise MemhouseError(cause, f"End each with `memhouse-tui share {readers[0]} --revoke` first. {keep}")
-
-
-def check_move(settings: Settings, url: str, user: str) -> None:
-    """Refuse a move that would leave shares open. A house that no longer answers can always be left."""
-    if replaces_login(settings, url, user):
-        with suppress(HouseError):
-            check_shares_ended(settings)
-
-
 def cautions(settings: Settings, url: str, user: str, *, direct: bool = False) -> Iterator[str]:
     """Say what to know before this instance joins `url`, or with none leaves. `direct` keeps no own house."""
     saved = saved_login(settings).as_saved()
     if url.startswith("http:") and not is_loopback(url):
         yield "This is plain HTTP: the password and every session cross the network unencrypted."
     if replaces_login(settings, url, user):
-        yield f"This forgets the password of {saved.get('USER')} at {saved.url}. No session is removed."
+        yield f"This forgets the password of {saved.get('USER')} at {saved.url}. {COPIES_STAY}"
     if direct and not settings.as_saved().url and HouseFolder(settings.home).identity_file.exists():
         yield "What the bundled house holds stays in it. `memhouse-tui install --bundled` goes back to it."
 

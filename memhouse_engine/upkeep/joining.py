@@ -5,6 +5,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 
 import msgspec
@@ -13,7 +14,7 @@ from memhouse_engine.base.home import TEAM_PEER
 from memhouse_engine.base.roles import pass_role
 from memhouse_engine.base.text import one_line, plural
 from memhouse_engine.connect.connection import open_house
-from memhouse_engine.errors import HouseError, LoginRefused, MemhouseError
+from memhouse_engine.errors import HouseError, HouseUnreachable, LoginRefused, MemhouseError
 from memhouse_engine.house.house import House, NotSetUp
 from memhouse_engine.imports.batches import sole_writer
 from memhouse_engine.settings import Settings
@@ -63,6 +64,11 @@ def current_choice(settings: Settings, login: Login) -> Policy | None:
     return peer.policy if peer and setup.is_saved(settings.as_team(), login) else None
 
 
+def even_if_away(settings: Settings, login: Login) -> AbstractContextManager[None]:
+    """Check a login in this. Whoever has joined with it already can change their choice without its house."""
+    return suppress(HouseUnreachable) if current_choice(settings, login) else nullcontext()
+
+
 def open_home(settings: Settings, login: Login, on_progress: OnProgress = lambda *_: None) -> House:
     """Open the bundled house. If the instance ships straight to a server, copy its sessions from there."""
     home = open_house(settings.as_home(), create=True, timeout=STATEMENT_SECONDS)
@@ -90,12 +96,20 @@ def _present_server(settings: Settings, login: Login) -> House | None:
 
 def join(
     settings: Settings,
+    login: Login,
     save_login: Callable[[Settings], Settings],
     policy: Policy,
     on_progress: OnProgress = lambda *_: None,
 ) -> Joined:
     """Save the login and the choice, and send. If sending fails, the daemon goes on with it."""
-    saved = save_login(settings.as_team())
+    try:
+        saved = save_login(settings.as_team())
+    except HouseUnreachable as error:
+        if current_choice(settings, login) in (None, policy):
+            raise
+        team.choose(open_house(settings.as_home(), timeout=STATEMENT_SECONDS), policy)
+        cause = f"{error.cause} Your choice is saved, and it gets: {one_line(str(policy), 300)}."
+        raise HouseUnreachable(cause, "The next sync that reaches it withdraws the rest.") from None
     joined = settings.as_home().reloaded().without("PASSWORD")
     try:
         home = open_house(joined, timeout=STATEMENT_SECONDS)

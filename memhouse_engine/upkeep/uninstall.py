@@ -19,7 +19,8 @@ from memhouse_engine.service import autostart, control, installer
 from memhouse_engine.settings import DATABASE, PREFIX, Settings
 from memhouse_engine.teams import private_files
 from memhouse_engine.teams.administrators import bundled_administrator
-from memhouse_engine.teams.setup import check_shares_ended, leave, saved_login
+from memhouse_engine.teams.setup import leave, saved_login
+from memhouse_engine.upkeep import leaving
 
 _ROLES = ("daemon", "app-shipper", "pass", "update", "import", "indexer", "launcher", "sync")
 # MEMHOUSE_HOME may be any folder, and a backup may lie in it, so only these are ever removed.
@@ -61,6 +62,8 @@ class Uninstalled(msgspec.Struct):
     removed: list[str] = []
     kept: list[str] = []
     """What is still in the home after a full removal."""
+    warning: str = ""
+    """The erasures that the team's house did not get."""
 
 
 def bundled_memory(settings: Settings) -> Path | None:
@@ -82,14 +85,13 @@ def uninstall(
         raise UsageError("Memory is deleted only along with everything else.", "Add --full-removal.")
     if memory:
         _check_no_other_members(settings)
-    if (login or home) and not keep_shares:
-        check_shares_ended(settings)
+    warning = leaving.prepare(settings, keep_shares=keep_shares) if login or home else ""
     marker = autostart.uninstalled_marker(settings.home)
     if settings.home.exists():  # First, or an agent's hook could start it all again meanwhile.
         marker.touch(mode=0o600)
         close_gate(settings)
     stopped = [name for name, was_running in control.stop(settings).items() if was_running]
-    done = Uninstalled(installer.uninstall(settings), stopped)
+    done = Uninstalled(installer.uninstall(settings), stopped, warning=warning)
     if home and (settings.home / "plugins.json").exists():  # Or an agent's next search would make a new home.
         for plugin in Plugins(settings).remove():
             if plugin.state == "blocked":

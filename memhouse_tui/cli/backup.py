@@ -176,6 +176,7 @@ def _restore_member(path: Path, yes: bool) -> None:
 @click.option(
     "--env", "invitation", type=FILE, metavar="FILE", help="Use this invitation file, instead of --to."
 )
+@click.option("--keep-shares", is_flag=True, help="Drop the old login despite its shares or unsent erasures.")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 def relocate(
     url: str | None,
@@ -183,6 +184,7 @@ def relocate(
     db: str | None,
     password_file: Path | None,
     invitation: Path | None,
+    keep_shares: bool,
     yes: bool,
 ) -> None:
     """Copy your sessions to another house, and switch to it.
@@ -191,6 +193,7 @@ def relocate(
     bundled house is copied.
     """
     from memhouse_engine.teams import invites, setup
+    from memhouse_engine.upkeep import leaving
     from memhouse_engine.upkeep import relocate as engine
 
     instance = settings()
@@ -202,7 +205,8 @@ def relocate(
         repoint = partial(setup.install, instance, login)
     else:
         raise click.UsageError("Give --to URL, or else --env FILE alone.")
-    setup.check_move(instance, login.url, login.user)
+    if unsent := leaving.prepare_move(instance, login.url, login.user, direct=True, keep_shares=keep_shares):
+        note(unsent)
     source = patient_house(engine.origin(instance, login))
     for caution in setup.cautions(instance, login.url, login.user, direct=True):
         note(caution)

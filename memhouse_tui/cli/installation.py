@@ -52,13 +52,14 @@ def _update_lines(result: "Update") -> Iterator[str]:
 @click.option("--credentials", is_flag=True, help="Also forget the server and its saved passwords.")
 @click.option("--full-removal", is_flag=True, help="Also remove plugins, settings, logs and host identity.")
 @click.option("--delete-memory", is_flag=True, help="With --full-removal: erase the bundled house, for good.")
-@click.option("--keep-shares", is_flag=True, help="Drop the login even if it still has shares.")
+@click.option("--keep-shares", is_flag=True, help="Drop the login despite its shares or unsent erasures.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 def uninstall(
     credentials: bool, full_removal: bool, delete_memory: bool, keep_shares: bool, yes: bool
 ) -> None:
     """Stop everything and remove the service. Your sessions stay."""
     from memhouse_engine.errors import MemhouseError
+    from memhouse_engine.teams.setup import COPIES_STAY
     from memhouse_engine.upkeep.installation import this_installation
     from memhouse_engine.upkeep.uninstall import bundled_memory, uninstall
 
@@ -79,6 +80,7 @@ def uninstall(
     lines += ["Removed the service."] * done.service
     if done.forgotten:
         lines += [f"Forgot the login to {done.forgotten}. To use it again, ask for a new invitation."]
+        lines += filter(None, [COPIES_STAY, done.warning])
     if not full_removal:
         lines += [f"The settings and host identity are still in {instance.home}."]
     elif done.removed:
@@ -87,7 +89,7 @@ def uninstall(
         lines += [f"Left alone: {', '.join(others[:8])}{', …' * (len(others) > 8)}"]
     if house:
         lines += [f"The bundled house {'is still in' if house.exists() else 'was erased from'} {house}."]
-    if instance.shared.url:
+    if instance.shared.url and not done.forgotten:
         lines += ["Nothing on the server was changed."]
     lines = list(map(clean, lines))
     with suppress(MemhouseError):

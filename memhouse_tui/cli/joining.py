@@ -49,12 +49,15 @@ class Joining:
 
     def confirm(self, url: str, user: str, *, always: bool = False) -> None:
         from memhouse_engine.teams import setup
+        from memhouse_engine.upkeep import leaving
 
         is_direct = bool(url) and self.is_direct
         if is_direct and (self.only or self.pull):
             raise click.UsageError("With no bundled house here, every session goes to the team's. Use WSL.")
-        if not self.keep_shares:
-            setup.check_move(self.instance, url, user)
+        if unsent := leaving.prepare_move(
+            self.instance, url, user, direct=is_direct, keep_shares=self.keep_shares
+        ):
+            note(unsent)
         for caution in setup.cautions(self.instance, url, user, direct=is_direct):
             note(caution)
         sends_all_unasked = is_direct and not (self.asked_direct or self.everything or self.instance.url)
@@ -96,7 +99,7 @@ class Joining:
         report, lines = ship_once(home.settings)
         policy = self._policy(home, current)
         with progress_bar("Sending") as advance:
-            joined = joining.join(self.instance, save, policy, advance)
+            joined = joining.join(self.instance, login, save, policy, advance)
         lines.append(joined.describe())
         lines += (f"  {problem}" for problem in joined.synced.problems)
         sending = joining.Sending(

@@ -1,6 +1,7 @@
 """`install`, `whoami` and `passwd`: this instance's own login."""
 
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -47,7 +48,7 @@ _WAYS = {
 @click.option("--print-sql", is_flag=True, help="Change nothing; print what a DBA has to run.")
 @click.option("--no-keyring", is_flag=True, help="Keep passwords in a mode-600 file.")
 @click.option("--bundled", is_flag=True, help="Forget the saved login and use the bundled house.")
-@click.option("--keep-shares", is_flag=True, help="Drop the old login even if it still has shares.")
+@click.option("--keep-shares", is_flag=True, help="Drop the old login despite its shares or unsent erasures.")
 @click.option("--yes", is_flag=True, help="Do not ask. If nothing has been chosen, send everything.")
 @click.pass_context
 def install(
@@ -82,6 +83,7 @@ def install(
     from memhouse_engine.base.generated_secrets import new_secret
     from memhouse_engine.house.client import check_url
     from memhouse_engine.teams import administrators, invites, json_output, setup
+    from memhouse_engine.upkeep.joining import even_if_away
 
     _refuse_mixed_options(ctx)
     instance = settings().overridden(KEYRING="off") if no_keyring else settings()
@@ -129,7 +131,8 @@ def install(
     else:
         login = invites.Login(url, user, password or passwords.prompt(*sources), db, fingerprint or "")
         login = setup.with_known_fingerprint(known, login)
-        setup.connect(known, login)
+        with nullcontext() if joining.is_direct else even_if_away(instance, login):
+            setup.connect(known, login)
         joining.run(login, partial(setup.install, login=login))
 
 

@@ -20,7 +20,7 @@ from memhouse_engine.sync.registry import Policy
 from memhouse_engine.teams import administrators, invites, setup
 from memhouse_engine.teams.invites import Login
 from memhouse_engine.teams.server import ServerAdministrator
-from memhouse_engine.upkeep import joining
+from memhouse_engine.upkeep import joining, leaving
 from memhouse_engine.upkeep.joining import Joined
 from memhouse_tui.app.keys import bind
 from memhouse_tui.app.messages import SettingsChanged
@@ -96,6 +96,7 @@ class _Steps:
         self._app = app
         self._form = form
         self._settings = shell(app).connection.settings
+        self._unsent = ""
 
     def join(self, move: Move) -> None:
         if joining.has_bundled_house():
@@ -110,8 +111,9 @@ class _Steps:
         settings = self._settings
 
         def work() -> Callable[[], SendingDialog]:
-            setup.check_move(settings, move.login.url, move.login.user)
-            move.check(settings.as_team())
+            self._unsent = leaving.prepare_move(settings, move.login.url, move.login.user)
+            with joining.even_if_away(settings, move.login):
+                move.check(settings.as_team())
             home = joining.open_home(settings, move.login)
             current = joining.current_choice(settings, move.login)
             return partial(
@@ -124,7 +126,8 @@ class _Steps:
                 return
             self._say("Sending…")
             self._run(
-                lambda: self._outcome(move.login, joining.join(settings, move.save, policy)), self._done
+                lambda: self._outcome(move.login, joining.join(settings, move.login, move.save, policy)),
+                self._done,
             )
 
         def ask(dialog: Callable[[], SendingDialog]) -> None:
@@ -135,7 +138,7 @@ class _Steps:
 
     def _switch(self, login: Login, change: Callable[[Settings], Settings]) -> None:
         def work() -> tuple[str, str]:
-            setup.check_move(self._settings, login.url, login.user)
+            self._unsent = leaving.prepare_move(self._settings, login.url, login.user)
             setup.restart_shipper(change(self._settings))
             return self._outcome(login)
 
@@ -155,7 +158,7 @@ class _Steps:
     def _outcome(self, login: Login, joined: Joined | None = None) -> tuple[str, str]:
         """Return what to say, and any warning."""
         said = f"You are {login.user} at {login.url}." if login.url else "You are back in the bundled house."
-        warning = setup.overridden(self._settings.reloaded())
+        warning = f"{self._unsent} {setup.overridden(self._settings.reloaded())}".strip()
         if joined and joined.synced.error:
             return said, f"{joined.describe()} {warning}"
         return f"{said} {joined.describe()}" if joined else said, warning
