@@ -14,6 +14,7 @@ from xxhash import xxh3_64_hexdigest
 from memhouse_engine.base.problems import Problem, SourceError
 from memhouse_engine.editors import editor
 from memhouse_engine.editors.kit.capture import Progress, Skipped
+from memhouse_engine.editors.kit.source import Stream
 from memhouse_engine.errors import RequestTooLarge
 from memhouse_engine.house import archive
 from memhouse_engine.house.archive import Archived, Entry, Manifest
@@ -34,6 +35,7 @@ from memhouse_engine.ship.exclusions import Exclusions
 from memhouse_engine.ship.jobs import Holdings, Job, Outcome
 from memhouse_engine.ship.session_secrets import FamilySecrets, Shipped, locate, read_back
 from memhouse_engine.ship.tally import Reading, Tally, added_bytes, tallied
+from memhouse_engine.ship.vanished_files import vanished_files
 
 SMALL_SOURCE = 128 << 10  # Deriving this much again is cheaper than keeping a bookmark for it.
 PREFETCH_JOBS = 5
@@ -124,6 +126,7 @@ class _Shipment:
         self.ref = self.holdings.ref_for(job.found)
         self.held = [row for row in self.holdings.rows[self.ref] if row.host == self.host]
         self.last = self.holdings.archived.get(self.ref)
+        self.vanished: dict[int, Entry] = {}
 
     def run(self) -> Outcome:
         key = self.found.key
@@ -153,6 +156,7 @@ class _Shipment:
         return Outcome(self.found.key, checkpoint, self.job.bookmark)
 
     def _ship(self) -> Outcome:
+        self.vanished = vanished_files(self.load.house, self.found.source, self.last)
         bookmark = self.job.bookmark
         if bookmark and self._still_holds(bookmark):
             with suppress(Rewritten):
@@ -160,17 +164,19 @@ class _Shipment:
         return self._ingest(None)
 
     def _still_holds(self, bookmark: Bookmark) -> bool:
+        if not self.last or bookmark.house != self._fingerprint(self.held, self.last):
+            return False
         streams = {stream.name for stream in self.found.source.streams}
-        return bookmark.house == self._fingerprint(self.held, self.last) and streams >= bookmark.marks.keys()
+        logs = {entry.name for entry in self.last.manifest.entries if entry.log}
+        # A log that has come back has no mark, and its lines were read from the archive already.
+        return streams & logs <= bookmark.marks.keys() <= streams
 
     def _ingest(self, bookmark: Bookmark | None) -> Outcome:
         """Ship what follows the bookmark, or without one the whole source."""
-        marks = bookmark.marks if bookmark else {}
         with Ingestion(self._writer(), self.reader.derive, self.load.masker, self.last) as ingestion:
             remembered = self._recall_secrets(ingestion, bookmark)
-            for stream in self.found.source.streams:
-                ingestion.read(stream, marks.get(stream.name))
-            keep_bytes = partial(ingestion.archive, marks, self.holdings.lost_units.get(self.ref, ()))
+            appended = self._read_streams(ingestion, bookmark)
+            keep_bytes = partial(ingestion.archive, appended, self.holdings.lost_units.get(self.ref, ()))
             try:
                 derived = ingestion.derive(partial(self._companion, ingestion.intake), _resumable(bookmark))
             except (_NotShipped, Rewritten):
@@ -203,6 +209,25 @@ class _Shipment:
             outcome.bookmark.secrets = bookmark.secrets if bookmark else locate(self.found.source, new)
         return outcome
 
+    def _read_streams(self, ingestion: Ingestion, bookmark: Bookmark | None) -> set[str]:
+        """Fill the intake, and name the streams of which it has only what follows the bookmark."""
+        marks = bookmark.marks if bookmark else {}
+        appended = set(marks)
+        streams: list[Stream | Entry] = list(self.found.source.streams)
+        for position, entry in self.vanished.items():
+            streams.insert(position, entry)
+        for stream in streams:
+            if not isinstance(stream, Entry):
+                ingestion.read(stream, marks.get(stream.name))
+            elif bookmark and stream.log:
+                ingestion.intake.add(msgspec.structs.replace(stream, units=[], masked=0), ())
+                appended.add(stream.name)
+            else:
+                with suppress(archive.UnitLost):  # The files that remain must still ship.
+                    data = archive.read_entry(self.load.house, self.ref, stream)
+                    ingestion.intake.add(msgspec.structs.replace(stream, units=[]), data)
+        return appended
+
     def _recall_secrets(self, ingestion: Ingestion, bookmark: Bookmark | None) -> set[str]:
         """Teach the masker the secrets of what this pass will not read. Returns the source's own."""
         masker = ingestion.masker
@@ -234,7 +259,7 @@ class _Shipment:
             editor=found.editor,
             id=found.source.id,
             root=str(found.root),
-            path=str(found.source.path),
+            path=str(found.root / self.vanished[0].name if 0 in self.vanished else found.source.path),
             modified=int(found.modified * 1000),
             entries=[],
             birth=found.birth,
@@ -264,7 +289,12 @@ class _Shipment:
 
     def _publish(self, derived: Derived, archived: Archived, tally: Tally) -> Outcome:
         """Add the session rows that differ from the house's, which makes the rest of their rows count."""
-        problems = [self._problem(skipped, empty=not derived.rows) for skipped in derived.progress.skipped]
+        vanished = {entry.name for entry in self.vanished.values()}
+        problems = [
+            self._problem(skipped, empty=not derived.rows)
+            for skipped in derived.progress.skipped
+            if skipped.stream not in vanished
+        ]
         ended = max((row.ended.timestamp() for row in derived.rows), default=0)
         checkpoint = Checkpoint(
             self.found.signature, problems, in_house=bool(derived.rows), ended=ended, tally=tally

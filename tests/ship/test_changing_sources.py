@@ -13,7 +13,7 @@ from memhouse_engine.editors.kit import capture, transcript
 from memhouse_engine.house import archive, schema
 from memhouse_engine.ingest import intake, lineage
 from memhouse_engine.ship.shipper import Shipper
-from tests.fixtures import codex
+from tests.fixtures import codex, qwen_code
 from tests.fixtures.claude_code import FIRST, SECOND, append, assistant, build, path, user
 from tests.support.readers import jsonl, write, write_jsonl
 
@@ -213,6 +213,32 @@ def test_a_spill_file_that_was_cleaned_away_stays_whole(instance):
     shutil.rmtree(path(instance.home).with_suffix("") / "tool-results")
     assert instance.ship(full=True).sessions == 0
     assert instance.found("spilledtail") == [FIRST]
+
+
+def test_files_that_are_deleted_from_a_session_are_read_from_the_archive(instance):
+    def state():
+        assert instance.ship().problems == []
+        latest = archive.generations(instance.house, "1", {})
+        files = {(each.source, entry.name, entry.size) for each in latest for entry in each.manifest.entries}
+        return instance.totals(), instance.select("ref, path, parts", "sessions", "ORDER BY ref"), files
+
+    build(instance.home)
+    qwen_code.build(instance.home)
+    before = state()
+    folders = list(instance.home.rglob("subagents"))
+    side_files = {file: file.read_bytes() for folder in folders for file in folder.rglob("*.json*")}
+    for folder in folders:
+        shutil.rmtree(folder)
+    assert state() == before
+
+    append(path(instance.home), [user("more")])
+    grown = state()
+    assert grown[0] == before[0] and len(grown[2] - before[2]) == 1
+    for file, content in side_files.items():
+        write(file, content)
+    assert state() == grown, "they are back, and are not read twice"
+    path(instance.home).unlink()
+    assert state() == grown, "the transcript may be the one to go"
 
 
 def test_a_rollout_that_moves_and_is_compressed_stays_one_session(instance):
