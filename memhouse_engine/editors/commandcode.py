@@ -19,7 +19,7 @@ class CommandCode(Editor):
     name = "commandcode"
     label = "Command Code"
     evidence = "description"
-    revision = 2
+    revision = 3
     resume = Command(("command-code", "--resume", "{id}"), own_folder=True)
 
     def roots(self, machine: Machine) -> list[Path]:

@@ -15,7 +15,7 @@ class Gsd(Editor):
     label = "GSD"
     variable = "GSD_HOME"
     evidence = "recorded"
-    revision = 3
+    revision = 4
     resume = Command(
         ("gsd", "--session", "{path}"),
         note="If `gsd --help` does not list --session, pick it from `gsd sessions` instead.",

@@ -25,7 +25,7 @@ class OhMyPi(Editor):
     label = "oh-my-pi"
     variable = "PI_CONFIG_DIR"
     evidence = "recorded"
-    revision = 2
+    revision = 3
     resume = Command(("omp", "--resume", "{id}"))
 
     def roots(self, machine: Machine) -> list[Path]:

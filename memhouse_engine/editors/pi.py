@@ -17,7 +17,7 @@ class Pi(Editor):
     label = "pi"
     variable = "PI_CODING_AGENT_DIR"
     evidence = "recorded"
-    revision = 3
+    revision = 4
     resume = Command(("pi", "--session", "{id}"))
     layout = LAYOUT
     start = StartCommand(("pi", "@{file}", "{prompt}"))

@@ -71,6 +71,19 @@ def test_a_copy_counts_once_until_both_have_been_continued(instance):
     assert instance.totals()["output"] == 100
 
 
+def test_what_two_continued_copies_of_a_pi_session_share_counts_once(instance):
+    fixture("pi").build(instance.home)
+    instance.ship()
+    totals, refs = instance.totals(), sessions(instance).keys()
+    store = instance.home / ".pi/agent/sessions"
+    original = next(store.rglob(f"*{next(iter(fixture('pi').WORDS))}.jsonl"))
+    copy = write(store / "--copy--" / original.name, original.read_bytes())
+    for file, text in ((original, "left"), (copy, "right")):
+        append(file, [{"type": "message", "message": {"role": "user", "content": text}}])
+    instance.ship()
+    assert (instance.totals(), len(sessions(instance))) == (totals, len(refs) + 1)
+
+
 def test_a_second_copy_of_every_editors_store_adds_nothing(instance):
     for name in REGISTRY:
         fixture(name).build(instance.home)

@@ -157,8 +157,11 @@ class Tree:
         counts = self.counts(holder.get("usage") or {})
         if any(counts) and not self.session.copying:
             fresh, output, read, written, long_lived = counts
+            facts = self.session.facts
+            # A copy of the file that is continued apart has the same responses at the same places and times.
+            response = f"{self.capture.id}:{facts.id}:{facts.responses}:{millis(ts)}:{counts}"
             self.session.usage(
-                None,
+                response if millis(ts) else None,
                 self.model_of(holder),
                 ts,
                 input=fresh,

@@ -26,7 +26,7 @@ class OpenClaw(Editor):
     variable = "OPENCLAW_STATE_DIR"
     evidence = "recorded"
     known_tables = database.KNOWN_TABLES
-    revision = 2
+    revision = 3
     resume = NoCommand("Run `openclaw resume` and pick the session.")
 
     def roots(self, machine: Machine) -> list[Path]:
