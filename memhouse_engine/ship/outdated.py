@@ -11,6 +11,7 @@ from memhouse_engine.base.repositories import FOLDER, identity_of, is_known
 from memhouse_engine.editors import REGISTRY, editor
 from memhouse_engine.house import schema
 from memhouse_engine.house.house import House
+from memhouse_engine.ingest.derive import Stamp
 from memhouse_engine.ingest.rederivation import Rederivation, editor_reader
 from memhouse_engine.ship.checkpoints import Checkpoints
 
@@ -31,6 +32,28 @@ def catch_up(house: House, checkpoints: Checkpoints) -> set[str]:
         checkpoints.memos[key] = ("", _digest(outdated))
         checkpoints.save_memos()
     return rederivation.changed
+
+
+def restamp_subagents(house: House) -> set[str]:
+    """Derive again each subagent in a source of its own whose parent's stamp changed. Return their families.
+
+    Its file may be unchanged or gone, or may have been read before its parent's in the same pass.
+    """
+    stamp = f"cityHash64({', '.join(Stamp._fields)}) AS stamp"
+    rows = f"FROM {house.table(schema.SESSIONS)} FINAL WHERE host = {{host:String}} AND batch = ''"
+    sql = (
+        f"SELECT child.source FROM (SELECT ref, {stamp} {rows}) AS above"
+        f" JOIN (SELECT source, parent, {stamp} {rows} AND ref = source AND parent != '' AND parts > 0)"
+        " AS child ON above.ref = child.parent WHERE above.stamp != child.stamp"
+    )
+    changed: set[str] = set()
+    tried: set[str] = set()
+    while stale := set(house.client.column(str, sql, {"host": house.settings.host})) - tried:
+        rederivation = Rederivation(house, editor_reader, mend=True)
+        rederivation.run(stale)
+        changed |= rederivation.changed
+        tried |= stale
+    return changed
 
 
 def _outdated(house: House) -> dict[str, int]:

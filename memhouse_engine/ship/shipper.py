@@ -141,7 +141,7 @@ class Shipper:
                 wanted = set(only)
                 due = [found for found in due if found.plain_ref in wanted or found.suffixed_ref in wanted]
             self._ship(work, due, full=full)
-            lineage.link(work.to.house)  # All of them, since the last pass may have been killed before this.
+            self._link(work)  # All of them, since the last pass may have been killed before this.
             self.drift.probe(self.listings, checkpoints.memos)
             checkpoints.save_memos()
             if only is None:
@@ -165,7 +165,7 @@ class Shipper:
                 work.to.blocks.honour_at_start()
                 self._ship(work, due)
             if work.to_link:
-                lineage.link(work.to.house, work.to_link)
+                self._link(work, work.to_link)
         return work.report
 
     def sweep_locally(self) -> bool:
@@ -277,6 +277,12 @@ class Shipper:
             self._host_reported_at = now
         self.state.problems = report.problems
         self.state.last_pass = now
+
+    def _link(self, work: _Pass, families: Collection[str] = ()) -> None:
+        """Make the rows of these families agree, or of all."""
+        if restamped := outdated.restamp_subagents(work.to.house):
+            work.to.blocks.honour_after(restamped)
+        lineage.link(work.to.house, () if restamped else families)
 
     def _is_due(self, work: _Pass, found: Found, now: float) -> bool:
         known = work.to.checkpoints.known.get(found.key)

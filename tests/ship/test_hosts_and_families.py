@@ -55,6 +55,18 @@ def test_a_subagent_in_a_file_of_its_own_carries_its_parents_scope(instance):
         assert set(instance.house.client.column(int, sql)) == {1}
     assert instance.select("count()", "sessions", "WHERE parent != '' AND family = ref") == [(0,)]
 
+    for file in instance.home.rglob("rollout-*.jsonl"):
+        file.write_text(file.read_text().replace("/src/shop", "/src/store"))
+    family = f"WHERE family = 'codex:{codex.FIRST}'"
+    instance.ship()
+    assert instance.select("folder", "sessions", family) == [("/src/store",)] * 2
+    codex.path(instance.home, codex.HELPER).unlink()
+    parent = codex.path(instance.home)
+    parent.write_text(parent.read_text().replace("/src/store", "/src/mall"))
+    instance.ship()
+    assert instance.select("folder", "sessions", family) == [("/src/mall",)] * 2
+    assert instance.totals() == codex.USAGE
+
 
 def test_worktrees_of_one_repository_are_one_project(instance):
     main, side = instance.home / "src/shop", instance.home / "elsewhere/fix-1"
