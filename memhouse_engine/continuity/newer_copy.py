@@ -1,12 +1,14 @@
 """Finding a copy of a session that has messages which this machine's lacks."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
+from memhouse_engine.continuity import transcript_merge
 from memhouse_engine.continuity.staged_files import Files, StagedFiles, archived_files
 from memhouse_engine.continuity.transcript_merge import Standing
 from memhouse_engine.editors.kit.layout import StoreProject
-from memhouse_engine.house import schema
+from memhouse_engine.house import archive, schema
 from memhouse_engine.house.house import House
 from memhouse_engine.house.segments import live_rows
 from memhouse_engine.query.export import originals
@@ -20,6 +22,8 @@ class NewerCopy:
     """As in "the copy on laptop-1a2b"."""
     standing: Standing
     files: Files
+    was_cut: bool = False
+    """It is what the session was before it was cut short, which an editor also does to rewind."""
 
     @property
     def summary(self) -> str:
@@ -29,6 +33,8 @@ class NewerCopy:
 
     @property
     def explanation(self) -> str:
+        if self.was_cut:
+            return f"The file was cut short: it is only the beginning of the longer copy {self.where}."
         if self.standing == "behind":
             return f"This machine's file is behind: it is only the beginning of the longer copy {self.where}."
         return f"This machine's file and the copy {self.where} have diverged: each went on without the other."
@@ -58,6 +64,24 @@ class ShippedCopies:
                 newer = NewerCopy(f"on {copy.host}", standing, files)
             if newer.standing in ("behind", "diverged"):
                 return newer
+        return None
+
+    def before_cut(self, files: Files) -> NewerCopy | None:
+        """Find the longest earlier version of a transcript that begins with all of this one."""
+        transcript = next((file for file in files.values() if file.is_transcript), None)
+        if not (transcript and transcript.entry.log):
+            return None
+        where = "source = {source:String} AND batch = ''"
+        history = archive.generations(self.house, where, {"source": self.session.source}, latest=False)
+        for earlier in sorted(history, key=lambda each: -each.manifest.entries[0].size):
+            entry = earlier.manifest.entries[0]
+            if entry.size <= transcript.entry.size:
+                break
+            lines = transcript_merge.lines_of(archive.read_entry(self.house, earlier.source, entry))
+            with suppress(archive.UnitLost):
+                if transcript_merge.standing(transcript.lines(), lines) == "behind":
+                    longer = archived_files(self.house, earlier, self.project)
+                    return NewerCopy("in an earlier version", "behind", longer, was_cut=True)
         return None
 
     def _archived(self) -> Iterator[tuple[Session, Files]]:

@@ -26,7 +26,7 @@ from memhouse_engine.errors import MemhouseError
 from memhouse_engine.house import schema
 from memhouse_engine.house.archive import Archived
 from memhouse_engine.house.house import House
-from memhouse_engine.house.rows import session_rows
+from memhouse_engine.house.rows import SessionRow, session_rows
 from memhouse_engine.query.export import originals
 from memhouse_engine.query.sessions.catalog import Catalog
 from memhouse_engine.query.sessions.session import Session
@@ -184,7 +184,10 @@ def plan(
     copy = local or session
     where = "ref = {ref:String} AND host = {host:String} AND batch = ''"
     row = session_rows(house, where, {"ref": copy.ref, "host": copy.host})[0]
-    root = Path(row.root) if local else next(iter(roots_of(reader, settings)), Path(row.root))
+    roots = roots_of(reader, settings)
+    is_own_store = bool(local) and (Path(row.root) in roots or is_folder(row.root))
+    root = Path(row.root) if is_own_store else next(iter(roots), Path(row.root))
+    folder = folder or _moved_folder(reader.layout, row, root)
     machine = machine_of(settings)
     result = Plan(session, folder or copy.folder, [], reader.resume_env(root, machine))
     _set_argv(result, command, copy, row.path)
@@ -225,14 +228,24 @@ def plan(
     archived = originals(house, copy)
     if archived.manifest.entries[0].is_file and command.needs == "archived files":
         moved = bool(folder) and not (present and folder == copy.folder)
-        project = _store_project(reader.layout, archived, root, result.folder, moved=moved, local=bool(local))
+        layout = reader.layout
+        project = _store_project(layout, archived, root, result.folder, moved=moved, local=is_own_store)
         _stage(ShippedCopies(house, catalog, copy, project), archived, root, result)
         files = archived_files(house, archived, project)
         transcript = next(path for path, file in files.items() if file.is_transcript)
         _set_argv(result, command, copy, str(root / transcript))
     else:
         _explain_unrestorable(copy, result, local=bool(local), present=present)
-    return result.taking("house") if result.newer and result.newer.standing == "behind" else result
+    is_behind = result.newer and result.newer.standing == "behind" and not result.newer.was_cut
+    return result.taking("house") if is_behind else result
+
+
+def _moved_folder(layout: StoreLayout | None, row: SessionRow, root: Path) -> str | None:
+    """If a session's folder is gone, find the later one under which its editor now files it."""
+    if not layout or is_folder(row.folder):
+        return None
+    project = layout.name_in(row.path.removeprefix(f"{row.root}/"))
+    return next((cwd for cwd in row.cwds if layout.name_for(root, cwd) == project and is_folder(cwd)), None)
 
 
 def _set_argv(result: Plan, command: Command, copy: Session, transcript: str) -> None:
@@ -302,6 +315,12 @@ def _stage(copies: ShippedCopies, archived: Archived, root: Path, result: Plan) 
         ours.add_missing(longest)
         if any(file.entry.masked for file in longest.values()):
             result.notes.append(f"Secrets in the restored files read {MARK}…].")
+        if uncut := copies.before_cut(longest):
+            theirs = StagedFiles(root, project, staging / "caught-up", own)
+            theirs.add_missing(uncut.files)
+            result.newer = uncut
+            result.notes.append(uncut.explanation)
+            result.other_restore = theirs.steps
     elif newer := copies.newer_than(ours):
         theirs = StagedFiles(root, project, staging / "caught-up", own)
         theirs.catch_up(newer.files)

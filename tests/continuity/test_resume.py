@@ -86,6 +86,44 @@ def test_a_gone_session_is_copied_back_without_overwriting(instance):
     assert newer.read_text() == "written since"
 
 
+def test_a_gone_session_that_was_cut_short_is_offered_whole_too(instance):
+    lines = [user("go", cwd=str(instance.home)), assistant("done")]
+    file = write_jsonl(filed(instance, instance.home), lines)
+    whole = file.read_bytes()
+    instance.ship()
+    cut = write_jsonl(file, lines[:1]).read_bytes()
+    instance.ship()
+    assert instance.cli("resume", FIRST, "--json").json["standing"] is None, "it may have been rewound"
+    file.unlink()
+    ran = instance.cli("resume", FIRST, "--json")
+    assert "longer copy in an earlier version" in ran.err
+    for command, expected in (("command", cut), ("other_command", whole)):
+        run(instance, ran.json[command])
+        assert file.read_bytes() == expected
+        file.unlink()
+
+
+def test_a_store_that_no_longer_exists_is_not_restored_into(instance):
+    old = instance.home / "old/.claude"
+    write_jsonl(path(old.parent), [user("go", cwd=str(instance.home))])
+    instance.cli("ship", CLAUDE_CONFIG_DIR=str(old))
+    shutil.rmtree(old.parent)
+    assert run(instance, instance.cli("resume", FIRST).out) == f"{instance.home}||--resume {FIRST}"
+    assert path(instance.home).exists() and not old.exists()
+
+
+def test_a_session_that_went_on_in_a_renamed_project_resumes_there(instance):
+    old, new = instance.home / "shop", instance.home / "store"
+    (new / "docs").mkdir(parents=True)
+    write_jsonl(filed(instance, old), [user("go", cwd=str(old))])
+    instance.ship()
+    run(instance, instance.cli("resume", FIRST, "--folder", new).out)
+    append(filed(instance, new), [user("on", cwd=str(new)), user("below", cwd=str(new / "docs"))])
+    instance.ship()
+    found = instance.cli("resume", FIRST, "--json").json
+    assert (found["command"], found["ready"]) == (f"cd {new} && claude --resume {FIRST}", True)
+
+
 def test_a_session_from_another_host_is_restored_into_this_ones_store(instance, second_host):
     build(second_host.home)
     second_host.ship()
