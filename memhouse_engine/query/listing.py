@@ -142,7 +142,10 @@ def _missing(cached: CachedHouse, listing: Listing) -> list[str] | None:
         return None
     if query == Query(words[:1]) and not listing.results.hints:  # That was the search, and none is hidden.
         return [] if listing.results.outside_scope else query.words
-    found = in_parallel(lambda term: exists(cached, listing.request, Query([term])), words)
+    request = (
+        replace(listing.request, earlier=True) if listing.results.has_earlier_versions else listing.request
+    )
+    found = in_parallel(lambda term: exists(cached, request, Query([term])), words)
     return [term.text for term in words if not found[term]]
 
 

@@ -109,6 +109,10 @@ def test_a_shortened_or_emptied_source_removes_no_row(instance):
     instance.ship()
     assert texts(instance) == ["alpha", "charlie"]
     assert instance.found("bravo", earlier=True) == [FIRST]
+    for command in ("search", "recall"):
+        said = instance.cli(command, "bravo").err
+        assert "search --earlier" in said and "Found nowhere" not in said
+        assert "Found nowhere: zulu\n" in instance.cli(command, "bravo", "zulu").err
 
 
 def test_an_append_reads_and_archives_only_its_own_bytes(instance, bytes_read):

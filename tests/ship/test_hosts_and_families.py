@@ -21,6 +21,7 @@ def test_one_session_on_two_hosts_counts_once_and_the_hosts_come_to_rest(instanc
     assert instance.found("checkout") == [FIRST]
     assert instance.found('"only there"') == [FIRST], "the copy that got furthest is the current one"
     assert instance.found('"only here"') == []
+    assert "an earlier version of 1 session" in instance.search('"only here"').hints[0]
     assert instance.found('"only here"', earlier=True) == [FIRST]
 
 

@@ -5,11 +5,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from memhouse_engine.base.parallel import both
+from memhouse_engine.base.parallel import both, in_parallel
 from memhouse_engine.base.text import one_line
 from memhouse_engine.base.timespan import Period
 from memhouse_engine.house.activity import Turn
-from memhouse_engine.query.language.parser import Query
+from memhouse_engine.query.language.parser import MAX_TERMS, Query, Term
 from memhouse_engine.query.recall import fixes, reranker
 from memhouse_engine.query.recall.evidence import TurnMatch, matching_turns
 from memhouse_engine.query.recall.ordering import SAME_MATTER, best_of_each_session, with_runner_up
@@ -28,7 +28,8 @@ from memhouse_engine.query.recall.shortlist import (
 )
 from memhouse_engine.query.request import Request, Scope
 from memhouse_engine.query.search.results import add_states
-from memhouse_engine.query.search.searcher import as_typed, eligible, exists, withheld_hints
+from memhouse_engine.query.search.searcher import SEE_EARLIER, as_typed, eligible, exists, withheld_hints
+from memhouse_engine.query.sessions import loader
 from memhouse_engine.query.sessions.catalog import CachedHouse, Catalog
 from memhouse_engine.query.sessions.filter_values import no_match_hints
 from memhouse_engine.query.sessions.session import Family, Key, Session
@@ -67,8 +68,25 @@ def recall(cached: CachedHouse, request: Request, *, rerank: bool = True) -> Rec
     if not recalled.confident:
         recalled.hints += cached.read(lambda: withheld_hints(cached, question.strict, better_answers))
     if not recalled.hits:
+        words = [word.text for word in question.words if word.weight >= 1]
+        if earlier := cached.read(lambda: _only_in_earlier_versions(cached, request, words)):
+            recalled.missing = [word for word in recalled.missing if word not in earlier]
+            named = one_line(", ".join(earlier))
+            recalled.hints.append(f"Only in an earlier version: {named}. {SEE_EARLIER}")
         recalled.hints += no_match_hints(cached, question.strict)
     return recalled
+
+
+def _only_in_earlier_versions(cached: CachedHouse, request: Request, words: list[str]) -> list[str]:
+    if not (words and loader.has_earlier_versions(cached.house, cached.owners())):
+        return []
+
+    def was_replaced(word: str) -> bool:
+        query = Query([Term((word,))])
+        return not exists(cached, request, query) and exists(cached, replace(request, earlier=True), query)
+
+    found = in_parallel(was_replaced, words[:MAX_TERMS])
+    return [word for word in words if found.get(word)]
 
 
 def related(cached: CachedHouse, request: Request, listed: Collection[Session]) -> Recalled:

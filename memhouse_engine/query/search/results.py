@@ -75,6 +75,8 @@ class Results:
     outside_is_exact: bool = True
     searched: int | None = None
     """If nothing matched, how many families the member can read."""
+    has_earlier_versions: bool = False
+    """If nothing matched, whether the house has text that only `earlier` searches."""
     notices: list[str] = field(default_factory=list)
     """Why sessions may be missing, whatever the query, in a sentence each."""
     hints: list[str] = field(default_factory=list)

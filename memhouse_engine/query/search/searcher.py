@@ -37,6 +37,7 @@ SHORT_SESSION_PARTS = 60
 """If the average session is longer, narrowing the sessions by a term costs more than it saves."""
 BOOST_SECONDS = 60
 """How old the knowledge of the user's repository may be, where it only affects the order."""
+SEE_EARLIER = "`memhouse-tui search --earlier` looks there too."
 
 OnProgress = Callable[[Results], object]
 
@@ -132,11 +133,16 @@ def _with_fallbacks(
             instead = as_typed(cached, request, corrected)
             if instead.total:
                 return replace(instead, corrections=changes)
-    extent, hints = both(
-        lambda: loader.extent(cached.house, cached.owners()), lambda: no_match_hints(cached, query)
+    owners = cached.owners()
+    may_be_earlier = bool(query.words) and not request.earlier
+    extent, results.has_earlier_versions = both(
+        lambda: loader.extent(cached.house, owners),
+        lambda: may_be_earlier and loader.has_earlier_versions(cached.house, owners),
     )
+    if results.has_earlier_versions and (found := count(cached, replace(request, earlier=True), query)):
+        withheld.append(f"It matches an earlier version of {plural(found, 'session')}. {SEE_EARLIER}")
     results.searched = extent.families
-    results.hints += withheld + hints
+    results.hints += withheld + no_match_hints(cached, query)
     return results
 
 

@@ -88,6 +88,13 @@ def extent(house: House, owners: Sequence[str]) -> Extent:
     )
 
 
+def has_earlier_versions(house: House, owners: Sequence[str]) -> bool:
+    """Say whether any session was rewritten, or has several copies."""
+    has_copies = "uniqExactIf(segments[1], ref = family) > uniqExactIf(family_hash, ref = family)"
+    rows = _of_each(house, tuple[bool], owners, f"toBool(max(length(segments)) > 1 OR {has_copies})")
+    return any(found for (found,) in rows)
+
+
 def size(house: House, owners: Sequence[str]) -> Size:
     rows = _of_each(house, tuple[int, int], owners, "count(), sum(parts)")
     return Size(*map(sum, zip(*rows, strict=True)))
