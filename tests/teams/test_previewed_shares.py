@@ -210,7 +210,7 @@ def readmit(team, name):
     team.admin.add(Account(name, plan.digest_of(team.passwords[name])))
 
 
-def test_an_exclusion_outlasts_its_share_and_its_readers_login_until_it_is_lifted(team, previews):
+async def test_an_exclusion_outlasts_its_share_and_its_readers_login_until_it_is_lifted(team, previews):
     ada = team.ada
     for _ in range(2):
         revoked = ok(ada.cli("share", "nop", "--revoke")).out
@@ -221,7 +221,13 @@ def test_an_exclusion_outlasts_its_share_and_its_readers_login_until_it_is_lifte
     assert list(team.admin.faults(ada.settings)) == []
 
     assert "@staff" in ada.cli("share", "nop", "--lift").err, "it asks first"
-    ok(ada.cli("share", "nop", "--lift", "--yes"))
+    row = [share.reader for share in shares.given(ada.house)].index("nop")
+    async with using(ada, "Sharing") as owner:
+        await owner.sees("revoked")
+        await owner.press(*["down"] * row, "d")
+        await owner.sees("nop is kept from project=payroll")
+        await owner.press("y")
+        await owner.sees("The exclusions for nop are lifted.")
     assert "moved" in families(team, "nop")
     assert ada.cli("share", "pia", "--lift", "--yes").code == 1, "that share has not ended"
     team.admin.remove("nod")
