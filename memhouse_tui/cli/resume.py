@@ -9,7 +9,7 @@ from memhouse_tui.cli.common import answer, cached_house, command, confirm, note
 if TYPE_CHECKING:
     from memhouse_engine.continuity.resume import Plan, Side
 
-_COPIES = {"here": "this machine's file as it is", "house": "the other copy"}
+_COPIES = {"here": "this machine's version", "house": "the other copy"}
 
 
 @command()

@@ -80,7 +80,7 @@ class ResumeDialog(Dialog[None]):
         if found.other_folders:
             notes.append(f"{key_for(self, 'resume.folder')} chooses another folder.")
         if found.newer:
-            copy = "this machine's file as it is" if found.side == "here" else f"the copy {found.newer.where}"
+            copy = "this machine's version" if found.side == "here" else f"the copy {found.newer.where}"
             rows += [
                 Content(),
                 safe(f"This resumes {copy}; {key_for(self, 'resume.other')} takes the other."),
