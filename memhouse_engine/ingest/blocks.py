@@ -47,6 +47,8 @@ class Block(msgspec.Struct, omit_defaults=True):
     """The `part_hash` of its first parts, in every version."""
     parts: int = 0
     """The length of its shortest copy."""
+    ancestors: list[str] = []
+    """The sessions whose history it repeated. A fork of it that is shipped later repeats them too."""
 
 
 class ErasedSearch(msgspec.Struct):

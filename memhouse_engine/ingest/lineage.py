@@ -16,6 +16,7 @@ from memhouse_engine.house import schema
 from memhouse_engine.house.client import Params
 from memhouse_engine.house.house import House
 from memhouse_engine.house.rows import SessionRow, session_rows
+from memhouse_engine.ingest import blocks
 from memhouse_engine.ingest.sink import Sink
 
 FAMILIES_PER_QUERY = 200
@@ -80,7 +81,8 @@ def link(house: House, families: Collection[str] = ()) -> None:
     """
     few = list(families) if families and len(families) <= FAMILIES_PER_QUERY else []
     chosen = "family IN {families:Array(String)}" if few else "1"
-    inherited = _inherited_by_forks(house, _unrecorded_forks(house, chosen, {"families": few}))
+    unlisted = _forgotten_parents(house) | _unrecorded_forks(house, chosen, {"families": few})
+    inherited = _inherited_by_forks(house, unlisted)
     stale = sorted({*inherited, *_uneven_families(house, chosen, {"families": few})})
     for start in range(0, len(stale), FAMILIES_PER_QUERY):
         params: dict[str, object] = {"families": stale[start : start + FAMILIES_PER_QUERY]}
@@ -134,17 +136,29 @@ def _unrecorded_forks(house: House, chosen: str, params: Params) -> dict[str, se
     return parents
 
 
-def _inherited_by_forks(house: House, unrecorded: dict[str, set[str]]) -> defaultdict[str, list[Lineage]]:
-    """Find, by family, what each fork has yet to take from its ancestors."""
+def _forgotten_parents(house: House) -> dict[str, set[str]]:
+    """Find the ancestors of each forgotten session from which one in the house was forked."""
+    forgotten = blocks.in_house(house).sessions
+    ancestors = {ref: set(block.ancestors) for ref, block in forgotten.items() if block.ancestors}
+    sql = f"SELECT DISTINCT forked_from FROM {house.table(schema.SESSIONS)}"
+    forked = house.client.column(str, sql) if ancestors else []
+    return {ref: ancestors[ref] for ref in forked if ref in ancestors}
+
+
+def _inherited_by_forks(house: House, unlisted: dict[str, set[str]]) -> defaultdict[str, list[Lineage]]:
+    """Find, by family, what each fork has yet to take from its ancestors.
+
+    `unlisted` has the parents that no session row names.
+    """
     table = house.table(schema.SESSIONS)
     sql = (
         f"SELECT ref, family, forked_from, repository, entered, folders, ancestors FROM {table} FINAL"
         f" WHERE forked_from != '' OR ref IN (SELECT forked_from FROM {table} WHERE forked_from != '')"
         " OR ref IN {refs:Array(String)}"
     )
-    links = house.client.rows(_Link, sql, {"refs": sorted(set(unrecorded).union(*unrecorded.values()))})
+    links = house.client.rows(_Link, sql, {"refs": sorted(set(unlisted).union(*unlisted.values()))})
     by_ref = {each.ref: each for each in links}
-    parents = defaultdict(set, unrecorded)
+    parents = defaultdict(set, unlisted)
     for each in links:
         parents[each.ref] |= {each.forked_from, *each.ancestors} - {""}
     inherited = defaultdict(list)

@@ -98,4 +98,5 @@ def _translated_block(rename: Callable[[str], str], text: str) -> str:
         block = msgspec.json.decode(text, type=Block)
     except msgspec.DecodeError:  # It is undone, or it is refused where it is taken in.
         return text
-    return msgspec.json.encode(replace(block, family=rename(block.family))).decode()
+    renamed = replace(block, family=rename(block.family), ancestors=[*map(rename, block.ancestors)])
+    return msgspec.json.encode(renamed).decode()

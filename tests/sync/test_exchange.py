@@ -387,9 +387,20 @@ def test_a_fork_keeps_its_lineage_where_its_parent_is_missing(laptop, box, betwe
     assert box.cli("rederive").code == 0 and lineage_of(box, "c") == known
 
 
-def test_a_restore_adds_its_lineage_to_a_fork_that_was_shipped_again(laptop, tmp_path):
+def test_a_fork_that_ships_after_its_parent_was_forgotten_gets_the_earlier_ancestors(laptop):
     say(laptop, "a", "Dear diary", cwd="/home/ada/diary")
     fork(laptop, "b", "a")
+    laptop.ship()
+    laptop.cli("forget", ref("b"), "--yes")
+    fork(laptop, "c", "b")
+    laptop.ship()
+    ancestors, _, folders = lineage_of(laptop, "c")
+    assert ancestors == [ref("a"), ref("b")] and "/home/ada/diary" in folders
+
+
+def test_a_restore_adds_its_lineage_to_a_fork_that_was_shipped_again(laptop, tmp_path):
+    say(laptop, "a", "Dear diary", cwd="/home/ada/diary")
+    fork(laptop, "b", "a", cwd="/home/ada/bank")
     fork(laptop, "c", "b")
     laptop.ship()
     laptop.cli("forget", ref("b"), "--yes")

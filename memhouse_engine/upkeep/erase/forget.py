@@ -211,6 +211,7 @@ def _new_blocks(house: House, head: str, family: list[SessionRow]) -> dict[str, 
         new[ref].paths = sorted(map(blocks.short_hash, paths))
         new[ref].opening = _opening(house, [segment for row in copies for segment in row.segments])
         new[ref].parts = min(row.parts for row in copies)
+        new[ref].ancestors = sorted({ancestor for row in copies for ancestor in row.ancestors})
     return new
 
 
