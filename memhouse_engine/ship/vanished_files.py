@@ -1,11 +1,16 @@
 """Files that were deleted from a source while others of it remain. They are read from the archive."""
 
+from contextlib import suppress
 from pathlib import PurePosixPath
 
-from memhouse_engine.editors.kit.source import Source
+from msgspec.structs import replace
+
+from memhouse_engine.editors.kit.source import Source, Stream
 from memhouse_engine.house import archive
 from memhouse_engine.house.archive import Archived, Entry
 from memhouse_engine.house.house import House
+from memhouse_engine.ingest.ingestion import Ingestion
+from memhouse_engine.ship.checkpoints import Bookmark
 
 
 def vanished_files(house: House, source: Source, last: Archived | None) -> dict[int, Entry]:
@@ -24,6 +29,28 @@ def vanished_files(house: House, source: Source, last: Archived | None) -> dict[
         for position, entry in enumerate(before)
         if entry.is_file and entry.name not in names and _file_name(entry.name) not in moved
     }
+
+
+def read_streams(
+    house: House, ingestion: Ingestion, source: Source, vanished: dict[int, Entry], bookmark: Bookmark | None
+) -> set[str]:
+    """Fill the intake, and name the streams of which it has only what follows the bookmark."""
+    marks = bookmark.marks if bookmark else {}
+    appended = set(marks)
+    streams: list[Stream | Entry] = list(source.streams)
+    for position, entry in vanished.items():
+        streams.insert(position, entry)
+    for stream in streams:
+        if not isinstance(stream, Entry):
+            ingestion.read(stream, marks.get(stream.name))
+        elif bookmark and stream.log:
+            ingestion.intake.add(replace(stream, units=[], masked=0), ())
+            appended.add(stream.name)
+        else:
+            with suppress(archive.UnitLost):  # The files that remain must still ship.
+                data = archive.read_entry(house, ingestion.writer.ref, stream)
+                ingestion.intake.add(replace(stream, units=[]), data)
+    return appended
 
 
 def _readable_entries(house: House, last: Archived | None) -> list[Entry]:

@@ -11,10 +11,9 @@ from pathlib import Path
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
-from memhouse_engine.base.problems import Problem, SourceError
+from memhouse_engine.base.problems import SourceError
 from memhouse_engine.editors import editor
-from memhouse_engine.editors.kit.capture import Progress, Skipped
-from memhouse_engine.editors.kit.source import Stream
+from memhouse_engine.editors.kit.capture import Progress
 from memhouse_engine.errors import RequestTooLarge
 from memhouse_engine.house import archive
 from memhouse_engine.house.archive import Archived, Entry, Manifest
@@ -34,8 +33,9 @@ from memhouse_engine.ship.checkpoints import Bookmark, Checkpoint
 from memhouse_engine.ship.exclusions import Exclusions
 from memhouse_engine.ship.jobs import Holdings, Job, Outcome
 from memhouse_engine.ship.session_secrets import FamilySecrets, Shipped, locate, read_back
+from memhouse_engine.ship.skips import skip_problem
 from memhouse_engine.ship.tally import Reading, Tally, added_bytes, tallied
-from memhouse_engine.ship.vanished_files import vanished_files
+from memhouse_engine.ship.vanished_files import read_streams, vanished_files
 
 SMALL_SOURCE = 128 << 10  # Deriving this much again is cheaper than keeping a bookmark for it.
 PREFETCH_JOBS = 5
@@ -43,11 +43,6 @@ PREFETCH_JOBS = 5
 DORMANT_SECONDS = 7 * 86400
 DORMANT_FACTOR = 64
 """A source that is first met a week after it ended will hardly grow, and may be this much larger."""
-_REMEDIES = {
-    "unknown": "They are in the archive; `memhouse-tui rederive` reads them once a newer version can.",
-    "malformed": "They are in the archive, and the rest of the file was shipped.",
-    "too_large": "The rest of the file was shipped.",
-}
 
 
 class _NotShipped(Exception):
@@ -175,7 +170,7 @@ class _Shipment:
         """Ship what follows the bookmark, or without one the whole source."""
         with Ingestion(self._writer(), self.reader.derive, self.load.masker, self.last) as ingestion:
             remembered = self._recall_secrets(ingestion, bookmark)
-            appended = self._read_streams(ingestion, bookmark)
+            appended = read_streams(self.load.house, ingestion, self.found.source, self.vanished, bookmark)
             keep_bytes = partial(ingestion.archive, appended, self.holdings.lost_units.get(self.ref, ()))
             try:
                 derived = ingestion.derive(partial(self._companion, ingestion.intake), _resumable(bookmark))
@@ -208,25 +203,6 @@ class _Shipment:
             outcome.bookmark = Bookmark(fingerprint, ingestion.intake.marks, derived.progress)
             outcome.bookmark.secrets = bookmark.secrets if bookmark else locate(self.found.source, new)
         return outcome
-
-    def _read_streams(self, ingestion: Ingestion, bookmark: Bookmark | None) -> set[str]:
-        """Fill the intake, and name the streams of which it has only what follows the bookmark."""
-        marks = bookmark.marks if bookmark else {}
-        appended = set(marks)
-        streams: list[Stream | Entry] = list(self.found.source.streams)
-        for position, entry in self.vanished.items():
-            streams.insert(position, entry)
-        for stream in streams:
-            if not isinstance(stream, Entry):
-                ingestion.read(stream, marks.get(stream.name))
-            elif bookmark and stream.log:
-                ingestion.intake.add(msgspec.structs.replace(stream, units=[], masked=0), ())
-                appended.add(stream.name)
-            else:
-                with suppress(archive.UnitLost):  # The files that remain must still ship.
-                    data = archive.read_entry(self.load.house, self.ref, stream)
-                    ingestion.intake.add(msgspec.structs.replace(stream, units=[]), data)
-        return appended
 
     def _recall_secrets(self, ingestion: Ingestion, bookmark: Bookmark | None) -> set[str]:
         """Teach the masker the secrets of what this pass will not read. Returns the source's own."""
@@ -291,7 +267,7 @@ class _Shipment:
         """Add the session rows that differ from the house's, which makes the rest of their rows count."""
         vanished = {entry.name for entry in self.vanished.values()}
         problems = [
-            self._problem(skipped, empty=not derived.rows)
+            skip_problem(self.reader.name, self.found.source, skipped, empty=not derived.rows)
             for skipped in derived.progress.skipped
             if skipped.stream not in vanished
         ]
@@ -370,25 +346,6 @@ class _Shipment:
         sessions = sorted((row.ref, row.segments[-1], row.parts, row.responses) for row in rows)
         state = (self.reader.revision, sessions, archived.written if archived else None)
         return xxh3_64_hexdigest(msgspec.json.encode(state))
-
-    def _problem(self, skipped: Skipped, *, empty: bool) -> Problem:
-        source = self.found.source
-        path = next((stream.path for stream in source.streams if stream.name == skipped.stream), source.path)
-        failed = empty and skipped.kind == "malformed"
-        if failed:
-            remedy = "No session could be read from it. Its bytes are in the archive."
-        else:
-            remedy = _REMEDIES.get(skipped.kind, "")
-        return Problem(
-            self.reader.name,
-            str(path),
-            skipped.kind,
-            skipped.reason,
-            remedy,
-            skipped.count,
-            skipped.line,
-            failed,
-        )
 
 
 def _resumable(bookmark: Bookmark | None) -> Progress | None:
