@@ -171,9 +171,10 @@ class Merge:
                 house.client.insert(house.table(table), list(table.columns), data, fmt, repeatable=replacing)
                 added[table.suffix] += len(batch)
         self._link(self._saved)
-        for family, known in self._late_secrets.items():
+        if self._late_secrets:
             with closing(Bookmarks(house.settings.home, house)) as bookmarks:
                 bookmarks.clear()
+        for family, known in self._late_secrets.items():
             erase_mentions(house, family, known)
         enforcement.apply(house)
         return dict(added)

@@ -164,8 +164,9 @@ class ServerAdministrator:
         else:
             before = self.groups().get(group, [])
             # A policy does not bind a new login of its reader's name, to whom only a group gives anything.
+            added = set(members) - set(before)
             for share in self.shares():
-                if share.is_ended and share.reader in set(members) - set(before):
+                if share.is_ended and share.reader in added:
                     self._keep_exclusions(share)
             self.client.command(f"CREATE ROLE IF NOT EXISTS {role}")
             run(self.client, (f"REVOKE {role} FROM {quoted(name)}" for name in before if name not in members))
